@@ -1,0 +1,73 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ramjet/ramjet/bench/internal/app"
+	"github.com/ramjet/ramjet/bench/internal/backend"
+)
+
+// check sends r once and verifies the reply. A load generator looks only at
+// the status, and a server that sends the wrong thing may well be fast.
+func (h *harness) check(ctx context.Context, p *process, r request) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url(r.path), nil)
+	if err != nil {
+		return err
+	}
+	for _, header := range r.headers {
+		name, value, _ := strings.Cut(header, ": ")
+		req.Header.Set(name, value)
+	}
+	defer h.client.CloseIdleConnections()
+	resp, err := h.client.Do(req)
+	if err != nil {
+		return err
+	}
+	return r.verify(resp)
+}
+
+// verify reads and closes resp, and compares it with the reply that r expects.
+func (r request) verify(resp *http.Response) error {
+	b, err := io.ReadAll(io.LimitReader(resp.Body, 1<<10))
+	if err := errors.Join(err, resp.Body.Close()); err != nil {
+		return err
+	}
+	contentType, body := resp.Header.Get("Content-Type"), string(b)
+	if r.contentType == app.JSONType {
+		// Gin names a charset, and json.Encoder ends a value with a newline.
+		contentType = strings.TrimSuffix(contentType, "; charset=utf-8")
+		body = strings.TrimSuffix(body, "\n")
+	}
+	if resp.StatusCode != http.StatusOK || contentType != r.contentType || body != r.body {
+		return fmt.Errorf("%s: got %d, %q, %q; want 200, %q, %q", r.path, resp.StatusCode, contentType, body, r.contentType, r.body)
+	}
+	return nil
+}
+
+// checkBackend verifies that the backend's delay is real. It judges by the
+// quickest of many calls, because a busy machine can only lengthen them.
+func checkBackend(addr string) (time.Duration, error) {
+	pool := backend.NewPool(addr)
+	defer pool.Close()
+	times := make([]time.Duration, 200)
+	for i := range times {
+		begin := time.Now()
+		if err := pool.Call(); err != nil {
+			return 0, err
+		}
+		times[i] = time.Since(begin)
+	}
+	if least := slices.Min(times); least < backend.Delay || least > 2*backend.Delay {
+		return 0, fmt.Errorf("the backend's quickest answer took %v, want about %v", least, backend.Delay)
+	}
+	return median(times), nil
+}

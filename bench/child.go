@@ -1,0 +1,66 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime/pprof"
+
+	"github.com/ramjet/ramjet/bench/internal/app"
+	"github.com/ramjet/ramjet/bench/internal/backend"
+)
+
+// The harness starts its own executable as "bench child SPEC" to get a server,
+// so every server is built by the same compiler with the same flags.
+const (
+	childCommand = "child"
+	backendName  = "backend"
+)
+
+// A spec tells a child what to be: one of app.Servers, or the backend.
+type spec struct {
+	Name string
+	app.Config
+}
+
+// runChild serves until standard input closes. That also happens when the
+// harness is killed, so no child outlives it.
+func runChild(arg string) error {
+	var s spec
+	if err := json.Unmarshal([]byte(arg), &s); err != nil {
+		return err
+	}
+	serve := app.Servers[s.Name]
+	if s.Name == backendName {
+		serve = func(cfg app.Config) error { return backend.Serve(cfg.Addr) }
+	}
+	if serve == nil {
+		return fmt.Errorf("unknown server %q", s.Name)
+	}
+	done := make(chan error, 2)
+	go func() { done <- serve(s.Config) }()
+	go func() { done <- obeyStdin() }()
+	return <-done
+}
+
+// obeyStdin returns at the end of standard input. A line before that names a
+// file for a CPU profile from then on, which leaves start-up and warm-up out.
+func obeyStdin() error {
+	in := bufio.NewScanner(os.Stdin)
+	if !in.Scan() {
+		return in.Err()
+	}
+	f, err := os.Create(in.Text())
+	if err != nil {
+		return err
+	}
+	if err := pprof.StartCPUProfile(f); err != nil {
+		return err
+	}
+	in.Scan()
+	pprof.StopCPUProfile()
+	return f.Close()
+}

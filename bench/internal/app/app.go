@@ -1,0 +1,89 @@
+// Package app is one small application written once for each server under
+// test, each time in that server's own idiom. All of them encode with
+// encoding/json and send Date, Content-Type and Content-Length and no other
+// header, so that the figures differ by the HTTP stack alone.
+package app
+
+import (
+	"io"
+	"time"
+)
+
+// The routes.
+const (
+	PlainPath    = "/plain"
+	JSONPath     = "/json"
+	ParamsPath   = "/users/" + user + "/posts/" + post
+	WaitPath     = "/wait"
+	BackendPath  = "/backend"
+	UploadPath   = "/upload"
+	DownloadPath = "/download"
+
+	paramsPattern = "/users/{user}/posts/{post}"
+)
+
+// What requests and replies hold.
+const (
+	Hello     = "Hello, World!"
+	HelloJSON = `{"message":"` + Hello + `"}`
+	TextType  = "text/plain; charset=utf-8"
+	JSONType  = "application/json"
+	BlobType  = "application/octet-stream"
+
+	// Language is the Accept-Language that ParamsPath must be sent.
+	Language = "en-GB,en;q=0.9"
+	// TransferSize is the size of an upload and of a download.
+	TransferSize = 1 << 30
+
+	user, post = "gopher", "20481"
+	wait       = 10 * time.Millisecond
+)
+
+// Config says how to run a server.
+type Config struct {
+	Addr      string
+	Cert, Key string // PEM files; empty for cleartext
+	Backend   string // the address that BackendPath calls
+	Stream    bool   // request bodies may be too large to buffer
+}
+
+// Servers maps a name to the function that runs that server until it fails.
+var Servers = map[string]func(Config) error{
+	"ramjet":          serveRamjet,
+	"ramjet-portable": serveRamjetPortable,
+	"fasthttp":        func(cfg Config) error { return serveFastHTTP(cfg, false) },
+	"fasthttp-lowmem": func(cfg Config) error { return serveFastHTTP(cfg, true) },
+	"nethttp":         func(cfg Config) error { return onNetHTTP(cfg, newMux(cfg)) },
+	"gin":             func(cfg Config) error { return onNetHTTP(cfg, newGin(cfg)) },
+	"gin-ramjet":      serveGinOnRamjet,
+}
+
+type message struct {
+	Message string `json:"message"`
+}
+
+// paramsOK is what the ParamsPath handlers do with the values they read. A
+// comparison, unlike an echo, adds no allocation of its own, and a wrong value
+// under load becomes a status that the load generator counts.
+func paramsOK(gotUser, gotPost, gotLanguage string) bool {
+	return gotUser == user && gotPost == post && gotLanguage == Language
+}
+
+// Transfer returns the body of an upload or a download: TransferSize zeros.
+func Transfer() io.Reader { return io.LimitReader(zeros{}, TransferSize) }
+
+type zeros struct{}
+
+func (zeros) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}
+
+// consume reads an upload to its end and requires all of it.
+func consume(body io.Reader) error {
+	n, err := io.Copy(io.Discard, body)
+	if err == nil && n != TransferSize {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}

@@ -1,0 +1,63 @@
+package app
+
+import (
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/ramjet/ramjet"
+	"github.com/ramjet/ramjet/bench/internal/backend"
+)
+
+func serveRamjet(cfg Config) error {
+	return listenAndServe(cfg, &ramjet.Server{Addr: cfg.Addr, Handler: newRouter(cfg)})
+}
+
+func serveRamjetPortable(cfg Config) error {
+	return listenAndServe(cfg, &ramjet.Server{Addr: cfg.Addr, Handler: newRouter(cfg), Engine: ramjet.EnginePortable})
+}
+
+func serveGinOnRamjet(cfg Config) error {
+	return listenAndServe(cfg, &ramjet.Server{Addr: cfg.Addr, Handler: newGin(cfg)})
+}
+
+func newRouter(cfg Config) *ramjet.Router {
+	pool := backend.NewPool(cfg.Backend)
+	hello := func(c *ramjet.Context) error { return c.String(http.StatusOK, Hello) }
+
+	r := ramjet.NewRouter()
+	r.GET(PlainPath, hello)
+	r.GET(JSONPath, func(c *ramjet.Context) error {
+		return c.JSON(http.StatusOK, message{Hello})
+	})
+	r.GET(paramsPattern, func(c *ramjet.Context) error {
+		if !paramsOK(c.Param("user"), c.Param("post"), c.Header("Accept-Language")) {
+			return &ramjet.Error{Status: http.StatusBadRequest}
+		}
+		return hello(c)
+	})
+	r.GET(WaitPath, func(c *ramjet.Context) error {
+		time.Sleep(wait)
+		return hello(c)
+	})
+	r.GET(BackendPath, func(c *ramjet.Context) error {
+		if err := pool.Call(); err != nil {
+			return err
+		}
+		return hello(c)
+	})
+	r.POST(UploadPath, func(c *ramjet.Context) error {
+		if err := consume(c.Body()); err != nil {
+			return err
+		}
+		return hello(c)
+	})
+	r.GET(DownloadPath, func(c *ramjet.Context) error {
+		c.SetHeader("Content-Type", BlobType)
+		c.SetHeader("Content-Length", strconv.Itoa(TransferSize))
+		_, err := io.Copy(c, Transfer())
+		return err
+	})
+	return r
+}

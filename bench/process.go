@@ -1,0 +1,150 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A process is a running child. It must be stopped.
+type process struct {
+	spec
+	cmd    *exec.Cmd
+	stdin  io.WriteCloser
+	output bytes.Buffer  // to be read only after exit
+	exited chan struct{} // closed once err is set
+	err    error
+}
+
+// start runs a child on the given CPUs and a free loopback port, and waits
+// until it accepts connections.
+func start(ctx context.Context, cpus string, s spec) (*process, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	if s.Addr, err = freeAddr(); err != nil {
+		return nil, err
+	}
+	arg, err := json.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{spec: s, exited: make(chan struct{})}
+	// taskset replaces itself with the child, so the process ID is the child's.
+	p.cmd = exec.CommandContext(ctx, "taskset", "-c", cpus, self, childCommand, string(arg))
+	// GOMAXPROCS must follow from the pinning.
+	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GOMAXPROCS=") })
+	// Servers log when the load generator hangs up on them, so their output is
+	// shown only if they die.
+	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
+	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		p.err = p.cmd.Wait()
+		close(p.exited)
+	}()
+	if err := p.awaitListening(); err != nil {
+		return nil, errors.Join(err, p.stop())
+	}
+	return p, nil
+}
+
+// freeAddr finds a port for the child to bind. Handing it a listener instead
+// would bypass ListenAndServe, which is what programs call.
+func freeAddr() (string, error) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return ln.Addr().String(), ln.Close()
+}
+
+func (p *process) awaitListening() error {
+	deadline := time.After(10 * time.Second)
+	for {
+		select {
+		case <-p.exited:
+			return fmt.Errorf("%s exited before it listened", p.Name)
+		case <-deadline:
+			return fmt.Errorf("%s does not listen on %s", p.Name, p.Addr)
+		case <-time.After(20 * time.Millisecond):
+			if conn, err := net.Dial("tcp", p.Addr); err == nil {
+				return conn.Close()
+			}
+		}
+	}
+}
+
+// stop ends the child, and reports its output if it did not end well.
+func (p *process) stop() error {
+	_ = p.stdin.Close()
+	kill := time.AfterFunc(5*time.Second, func() { _ = p.cmd.Process.Kill() })
+	defer kill.Stop()
+	<-p.exited
+	if p.err != nil {
+		return fmt.Errorf("%s: %w\n%s", p.Name, p.err, p.output.Bytes())
+	}
+	return nil
+}
+
+func (p *process) url(path string) string {
+	if p.Cert != "" {
+		return "https://" + p.Addr + path
+	}
+	return "http://" + p.Addr + path
+}
+
+// profile has the child write a CPU profile from now until it is stopped.
+func (p *process) profile(file string) error {
+	_, err := fmt.Fprintln(p.stdin, file)
+	return err
+}
+
+// cpuTime returns the user and system time of all the child's threads, living
+// or dead. Its CPU-time clock counts nanoseconds where /proc counts 10 ms ticks.
+func (p *process) cpuTime() (time.Duration, error) {
+	// Linux's ID for that clock, as clock_getcpuclockid(3) would give it.
+	const schedulerClock = 2
+	id := ^int32(p.cmd.Process.Pid)<<3 | schedulerClock
+	var ts unix.Timespec
+	if err := unix.ClockGettime(id, &ts); err != nil {
+		return 0, fmt.Errorf("reading the CPU clock: %w", err)
+	}
+	return time.Duration(ts.Nano()), nil
+}
+
+// memory returns a field of the child's /proc status, such as VmRSS, in bytes.
+func (p *process) memory(field string) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	return parseStatus(string(status), field)
+}
+
+func parseStatus(status, field string) (int64, error) {
+	_, rest, _ := strings.Cut(status, "\n"+field+":")
+	var kib int64
+	if _, err := fmt.Sscanf(rest, "%d kB", &kib); err != nil {
+		return 0, fmt.Errorf("no %s in the process's status: %w", field, err)
+	}
+	return kib << 10, nil
+}
