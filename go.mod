@@ -3,7 +3,8 @@ module github.com/ramjet/ramjet
 go 1.26.0
 
 require (
-	golang.org/x/net v0.65.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
-	golang.org/x/text v0.45.0 // indirect
+	golang.org/x/net v0.65.0
+	golang.org/x/sys v0.51.0
 )
+
+require golang.org/x/text v0.45.0 // indirect

@@ -1,0 +1,3 @@
+// Package race tells whether the race detector is on. Such builds poison
+// released objects, so that late use fails loudly.
+package race
