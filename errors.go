@@ -1,0 +1,160 @@
+package ramjet
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/ramjet/ramjet/internal/server"
+)
+
+// An Error is an error with a status for the response.
+type Error struct {
+	Status  int    // outside 200 to 999, it counts as 500
+	Message string // for the client; empty means the status's name
+	Err     error  // the cause, which is never sent
+}
+
+func (e *Error) Error() string {
+	text := strconv.Itoa(e.status()) + " " + e.message()
+	if e.Err != nil {
+		text += ": " + e.Err.Error()
+	}
+	return text
+}
+
+// Unwrap returns e.Err.
+func (e *Error) Unwrap() error { return e.Err }
+
+func (e *Error) status() int {
+	if e.Status < 200 || e.Status > 999 {
+		return http.StatusInternalServerError
+	}
+	return e.Status
+}
+
+func (e *Error) message() string {
+	if e.Message == "" {
+		return http.StatusText(e.status())
+	}
+	return e.Message
+}
+
+// run calls h and renders its error.
+func (c *Context) run(h Handler) error {
+	err := h(c)
+	if err != nil {
+		c.render(err)
+	}
+	return err
+}
+
+func (c *Context) render(err error) {
+	if c.rendered != nil {
+		// Outer layers pass the error on or translate it. The answer stands.
+		return
+	}
+	c.rendered = err
+	if c.begun() || errors.Is(err, http.ErrAbortHandler) {
+		c.abort()
+	} else {
+		c.forgetContent()
+	}
+	for g := c.endpoint.group; g != nil; g = g.parent {
+		if g.onError != nil {
+			if g.onError(c, err); c.begun() {
+				return
+			}
+			break
+		}
+	}
+	c.renderDefault(err)
+}
+
+func (c *Context) abort() {
+	if c.native() {
+		c.exchange.Abort()
+		return
+	}
+	// Middleware that has timed out may have put a response of its own, with
+	// another status, in place of this one.
+	if c.writer.status != 0 && c.exchange == nil && c.request.Context().Err() != nil {
+		c.writer.abort(int32(c.writer.status))
+	} else {
+		c.writer.abort(abortAlways)
+	}
+}
+
+// contentHeaders describe the content that an error takes the place of.
+var contentHeaders = [...]string{
+	"Content-Disposition", "Content-Length", "Content-Type", "Etag", "Expires", "Last-Modified",
+}
+
+func (c *Context) forgetContent() {
+	var h interface {
+		Get(name string) string
+		Del(name string)
+	}
+	if c.native() {
+		h = &c.exchange.Response.Header
+	} else {
+		h = c.writer.Header()
+	}
+	for _, name := range contentHeaders {
+		h.Del(name)
+	}
+	if !strings.Contains(h.Get("Cache-Control"), "no-store") {
+		h.Del("Cache-Control")
+	}
+	// An encoding that was set before we were called is that of the writer.
+	if c.writer == nil || !c.writer.encodes {
+		h.Del("Content-Encoding")
+	}
+}
+
+func (c *Context) renderDefault(err error) {
+	answer, ok := errors.AsType[*Error](err)
+	if !ok || answer == nil {
+		answer = &Error{Status: http.StatusInternalServerError}
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			answer.Status = http.StatusRequestEntityTooLarge
+		}
+	}
+	if c.begun() || answer.status() >= 500 && (!ok || answer.Err != nil) {
+		c.log(err)
+	}
+	if c.begun() || errors.Is(err, http.ErrAbortHandler) {
+		return
+	}
+	// Failing to send it means that the client has gone.
+	if status := answer.status(); status == http.StatusNoContent || status == http.StatusNotModified {
+		c.WriteHeader(status)
+	} else {
+		c.SetHeader("X-Content-Type-Options", "nosniff")
+		_ = c.String(status, answer.message()+"\n")
+	}
+}
+
+func (c *Context) log(err error) {
+	ctx, level := c.Context(), slog.LevelError
+	if errors.Is(err, http.ErrAbortHandler) || errors.Is(ctx.Err(), context.Canceled) && isDisconnect(err) {
+		level = slog.LevelDebug // clients leave all the time
+	}
+	var logger *slog.Logger
+	if c.exchange != nil {
+		logger = c.exchange.Conn().Logger
+	} else {
+		logger = server.Logger(ctx)
+	}
+	logger.Log(ctx, level, "ramjet: handler failed", "method", c.Method(), "path", c.Path(), "error", err)
+}
+
+func isDisconnect(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op != "dial" || errors.Is(err, context.Canceled) || errors.Is(err, io.ErrUnexpectedEOF)
+}

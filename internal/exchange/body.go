@@ -1,0 +1,84 @@
+package exchange
+
+import (
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+)
+
+// A Body is a request's content as given to a handler. It may be read on any
+// goroutine, and fails once the handler has returned.
+type Body struct {
+	closed atomic.Bool
+
+	mu      sync.Mutex // held through a read
+	stream  Stream
+	request *http.Request // gets the trailers; may be nil
+}
+
+// Body returns the request's content.
+func (e *Exchange) Body() io.ReadCloser {
+	if e.Request.ContentLength == 0 {
+		return http.NoBody
+	}
+	if e.body == nil {
+		e.body = &Body{stream: e.stream}
+	}
+	return e.body
+}
+
+// DiscardBody calls discard, which reads the stream's body, at a time when the
+// handler is not reading it. The handler can read no more afterwards.
+func (e *Exchange) DiscardBody(discard func()) {
+	if b := e.body; b != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.closed.Store(true)
+	}
+	discard()
+}
+
+func (b *Body) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed.Load() {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	n, err := b.stream.ReadBody(p)
+	if err == io.EOF && b.request != nil {
+		b.copyTrailer()
+	}
+	return n, err
+}
+
+func (b *Body) copyTrailer() {
+	r, trailer := b.request, b.stream.Trailer()
+	b.request = nil
+	if len(trailer.Fields) == 0 {
+		return
+	}
+	if r.Trailer == nil {
+		r.Trailer = http.Header{}
+	}
+	for _, f := range trailer.Fields {
+		r.Trailer.Add(trailer.Text(f.Name), trailer.Text(f.Value))
+	}
+}
+
+// Close refuses further reads. What is left is the server's to deal with.
+func (b *Body) Close() error {
+	b.closed.Store(true)
+	return nil
+}
+
+// finish waits out a read that another goroutine may have under way.
+func (b *Body) finish() {
+	b.closed.Store(true)
+	if !b.mu.TryLock() {
+		b.stream.InterruptBody()
+		b.mu.Lock()
+	}
+	b.stream, b.request = nil, nil
+	b.mu.Unlock()
+}

@@ -1,0 +1,154 @@
+package server
+
+import (
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/ramjet/ramjet/internal/h1"
+	"github.com/ramjet/ramjet/internal/message"
+)
+
+// maxDiscard is the most of an ignored body that is read to save the connection.
+const maxDiscard = 256 << 10
+
+// h1Body is the state of reading a request's content. Apart from the atomics it
+// belongs to whichever goroutine is reading.
+type h1Body struct {
+	began   time.Time // when the request's first byte was seen, under ReadTimeout
+	decoder h1.Body
+	fault   *h1.Error
+	readErr error // sticky; includes fault
+
+	unread       atomic.Int64 // content still to come: -1 if unknown, 0 at the end
+	owesContinue atomic.Bool  // the client waits for 100 (Continue)
+	interrupted  atomic.Bool
+}
+
+func (s *h1Stream) beginBody() {
+	r := &s.exchange.Request
+	s.decoder.Reset(r.ContentLength)
+	s.fault, s.readErr = nil, nil
+	s.unread.Store(r.ContentLength)
+	s.owesContinue.Store(r.Continue)
+	s.interrupted.Store(false)
+}
+
+// ReadBody implements exchange.Stream.
+func (s *h1Stream) ReadBody(p []byte) (int, error) {
+	switch {
+	case s.readErr != nil:
+		return 0, s.readErr
+	case len(p) == 0:
+		return 0, nil
+	case s.owesContinue.Load():
+		s.sendContinue()
+	}
+	n, err := s.decode(p)
+	return n, s.afterRead(err)
+}
+
+// decode gets at least a byte of content, or the body's end.
+func (s *h1Stream) decode(p []byte) (int, error) {
+	for {
+		n, used, fault := s.decoder.Decode(p, s.in.unread())
+		s.in.start += used
+		if fault != nil {
+			s.fault = fault
+			return n, fault
+		}
+		if n > 0 || s.decoder.Done() {
+			return n, nil
+		}
+		if direct := min(s.decoder.Direct(), int64(len(p))); direct >= inputSize/2 {
+			n, err := s.io.Read(p[:direct])
+			if s.decoder.Skip(n); n > 0 {
+				err = nil
+			}
+			return n, err
+		}
+		if err := s.in.fill(s.io); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// afterRead records how far the body has got, and returns the error to report.
+func (s *h1Stream) afterRead(err error) error {
+	switch {
+	case err != nil:
+		if err == io.EOF {
+			err = io.ErrUnexpectedEOF
+		}
+		if s.fault == nil {
+			s.Hangup(true)
+		}
+	case s.decoder.Done():
+		err = io.EOF
+		s.unread.Store(0)
+		s.bodyConsumed()
+	case !s.exchange.Request.Chunked:
+		s.unread.Store(s.decoder.Direct())
+	}
+	s.readErr = err
+	return err
+}
+
+// Trailer implements exchange.Stream.
+func (s *h1Stream) Trailer() *message.Head { return &s.decoder.Trailer }
+
+// InterruptBody implements exchange.Stream.
+func (s *h1Stream) InterruptBody() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.bodyPending && s.phase != phaseReleased {
+		s.interrupted.Store(true)
+		s.setDeadline(time.Unix(1, 0))
+	}
+}
+
+// discard reads up to maxDiscard of the body, and reports whether it ended.
+func (s *h1Stream) discard(wait bool) bool {
+	var scratch [inputSize / 4]byte
+	for left := maxDiscard; s.readErr == nil && left >= 0; {
+		n, used, fault := s.decoder.Decode(scratch[:], s.in.unread())
+		s.in.start += used
+		left -= n
+		var err error
+		switch {
+		case fault != nil:
+			s.fault, err = fault, fault
+		case n > 0 || s.decoder.Done():
+		case !wait:
+			return false
+		default:
+			err = s.in.fill(s.io)
+		}
+		_ = s.afterRead(err) // kept in readErr
+	}
+	return s.readErr == io.EOF //nolint:errorlint // set by afterRead
+}
+
+// discardBuffered looks at what has arrived of an ignored body, so that a fault
+// in it is found while there is still time to say so.
+func (s *h1Stream) discardBuffered() {
+	if s.unread.Load() != 0 {
+		s.discard(false)
+	}
+}
+
+// discardable reports whether reading the rest of the body might save the
+// connection. A client that was never told to continue may or may not send it.
+func (s *h1Stream) discardable() bool {
+	return s.unread.Load() <= maxDiscard && !s.owesContinue.Load()
+}
+
+// discardAfterResponse sends the response and then reads the rest of the body.
+func (s *h1Stream) discardAfterResponse() bool {
+	if !s.discardable() || s.readErr != nil || s.interrupted.Load() || s.flushResponses() != nil {
+		return false
+	}
+	// No handler is waiting for these bytes, so Shutdown need not wait long.
+	s.await(phaseHead, s.svc.headTimeout)
+	return s.discard(true)
+}
