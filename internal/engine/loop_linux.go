@@ -49,9 +49,6 @@ func newLoop(p *pulse) (*loop, error) {
 			return nil, err
 		}
 	}
-	l.mu.Lock()
-	l.summon()
-	l.mu.Unlock()
 	return l, nil
 }
 

@@ -28,6 +28,11 @@ func NewLoops() (*Loops, error) {
 		}
 		e.loops = append(e.loops, l)
 	}
+	for _, l := range e.loops {
+		l.mu.Lock()
+		l.summon()
+		l.mu.Unlock()
+	}
 	return e, nil
 }
 

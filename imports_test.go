@@ -1,0 +1,71 @@
+package ramjet_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/ramjet/ramjet"
+
+func goList(t *testing.T, args ...string) []string {
+	t.Helper()
+	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
+	if err != nil {
+		t.Fatalf("go list: %v", err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestRootNeedsOnlyStandardAndX(t *testing.T) {
+	for _, path := range goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".") {
+		if !strings.HasPrefix(path, module) && !strings.HasPrefix(path, "golang.org/x/") {
+			t.Errorf("the root package compiles %s", path)
+		}
+	}
+}
+
+// Each package may import only these others of the module.
+var allowedImports = map[string][]string{
+	"internal/race":     {},
+	"internal/view":     {},
+	"internal/engine":   {"internal/race"},
+	"internal/message":  {"internal/view"},
+	"internal/h1":       {"internal/message"},
+	"internal/route":    {"internal/message"},
+	"internal/exchange": {"internal/message", "internal/view"},
+	"internal/server":   {"internal/engine", "internal/exchange", "internal/h1", "internal/message"},
+	"": {
+		"internal/engine", "internal/exchange", "internal/message", "internal/race",
+		"internal/route", "internal/server", "internal/view",
+	},
+	"internal/servertest": {""},
+	"cmd/ramjet":          {""},
+	"examples/api":        {""},
+}
+
+// What a package must not import because it would be doing another's job.
+var forbiddenImports = map[string][]string{
+	"internal/engine": {"net/http"},
+	"internal/h1":     {"net", "os", "sync", "time"},
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	short := func(path string) string { return strings.TrimPrefix(strings.TrimPrefix(path, module), "/") }
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		paths := strings.Fields(line)
+		name := short(paths[0])
+		allowed, known := allowedImports[name]
+		if !known {
+			t.Errorf("%s has no place in allowedImports", paths[0])
+		}
+		for _, path := range paths[1:] {
+			if strings.HasPrefix(path, module) && !slices.Contains(allowed, short(path)) ||
+				slices.Contains(forbiddenImports[name], path) ||
+				path == "unsafe" && name != "internal/view" && name != "internal/engine" {
+				t.Errorf("%s imports %s", paths[0], path)
+			}
+		}
+	}
+}
