@@ -5,7 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"sync"
+	"os"
 	"testing"
 	"time"
 
@@ -42,8 +42,7 @@ func BenchmarkCycle(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
-			conn := &scriptedConn{left: b.N, closed: make(chan struct{})}
-			conn.changed.L = &conn.mu
+			conn := &scriptedConn{left: b.N, closed: make(chan struct{}), expired: make(chan struct{}, 1)}
 			_ = c.serve(&oneListener{conn: conn}) // ends when the connection has closed
 			if conn.answered != b.N {
 				b.Fatalf("%d right answers to %d requests", conn.answered, b.N)
@@ -52,49 +51,36 @@ func BenchmarkCycle(b *testing.B) {
 	}
 }
 
-// scriptedConn sends a request each time the last has been answered.
+// scriptedConn gives one request to each read.
 type scriptedConn struct {
 	net.Conn
-	closed chan struct{}
-
-	mu             sync.Mutex
-	changed        sync.Cond
-	left, answered int
-	due, expired   bool
+	closed, expired chan struct{}
+	left, answered  int
 }
 
 func (c *scriptedConn) Read(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for c.due && !c.expired { // only net/http reads while it owes an answer
-		c.changed.Wait()
-	}
 	switch {
-	case c.expired || len(p) < len(simpleGET):
-		return 0, &net.DNSError{IsTimeout: true}
+	case len(p) == 1: // net/http watches for a hang-up until it sets a past deadline
+		<-c.expired
+		return 0, os.ErrDeadlineExceeded
 	case c.left == 0:
 		return 0, io.EOF
 	}
 	c.left--
-	c.due = true
 	return copy(p, simpleGET), nil
 }
 
 func (c *scriptedConn) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if bytes.HasPrefix(p, []byte("HTTP/1.1 200")) && bytes.HasSuffix(p, []byte(hello)) {
 		c.answered++
 	}
-	c.due = false
 	return len(p), nil
 }
 
 func (c *scriptedConn) SetReadDeadline(t time.Time) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.expired = !t.IsZero() && t.Unix() < 1e6
-	c.changed.Broadcast()
+	if !t.IsZero() && t.Unix() < 1e6 {
+		c.expired <- struct{}{}
+	}
 	return nil
 }
 

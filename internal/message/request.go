@@ -45,9 +45,16 @@ func (h *Head) View(s Span) string { return view.String(s.Of(h.Buf)) }
 // Find returns the index of the first field at or after from that has the given
 // name in any case, or -1.
 func (h *Head) Find(name string, from int) int {
-	for i := from; i < len(h.Fields); i++ {
-		if s := h.Fields[i].Name; s.Len() == len(name) && EqualFold(h.View(s), name) {
-			return i
+	if name == "" {
+		return -1
+	}
+	size, last := uint32(len(name)), name[len(name)-1]|0x20
+	for i, f := range h.Fields[from:] {
+		// Names tend to share their beginnings, so the last byte tells more.
+		if s := f.Name; s.End-s.Start == size && h.Buf[s.End-1]|0x20 == last {
+			if found := h.View(s); found == name || EqualFold(found, name) {
+				return from + i
+			}
 		}
 	}
 	return -1

@@ -1,9 +1,12 @@
 package server
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // A phase is what a connection is waiting for.
-type phase uint8
+type phase uint32
 
 const (
 	phaseNew      phase = iota // a handshake, or the first byte of its first request
@@ -22,12 +25,16 @@ const (
 	headGrace = 5 * time.Second
 )
 
-// A clock keeps a connection's read deadline. It is guarded by conn.mu.
+// A clock keeps a connection's read deadline. It is guarded by conn.mu, except
+// that the phase changes without the lock while no deadline is involved.
 type clock struct {
-	phase    phase
+	current  atomic.Uint32 // a phase
+	timed    atomic.Bool   // there is a deadline, or evict may be setting one
 	killed   bool
 	deadline time.Time
 }
+
+func (c *clock) phase() phase { return phase(c.current.Load()) }
 
 func after(d time.Duration) time.Time {
 	if d <= 0 {
@@ -45,42 +52,49 @@ func (c *conn) startClock() {
 	}
 }
 
-// await enters a waiting phase that may last for timeout.
+// await enters a phase that may last for timeout.
 func (c *conn) await(p phase, timeout time.Duration) {
+	// This stores the phase and then looks at the flags; evict is called after a
+	// flag is set and then looks at the phase. One of the two sees the other.
+	was := c.phase()
+	if was != p {
+		c.current.Store(uint32(p))
+	}
+	if timeout <= 0 && !c.timed.Load() && (p == phaseActive || c.svc.server.keepsAlive()) {
+		return
+	}
 	deadline := after(timeout)
 	c.mu.Lock()
-	if p == phaseHead && c.phase == phaseNew && c.svc.firstByteTimeout > 0 {
+	if p == phaseHead && was == phaseNew && c.svc.firstByteTimeout > 0 {
 		deadline = c.deadline // a first head is timed from the accept, as in net/http
 	}
-	c.phase = p
 	c.setDeadline(c.withGrace(deadline))
 	c.mu.Unlock()
 }
 
-// activate enters the phase that Shutdown waits for.
-func (c *conn) activate(deadline time.Time) {
-	c.mu.Lock()
-	c.phase = phaseActive
-	c.setDeadline(deadline)
-	c.mu.Unlock()
+// enter is await for a caller that holds c.mu.
+func (c *conn) enter(p phase, deadline time.Time) {
+	c.current.Store(uint32(p))
+	c.setDeadline(c.withGrace(deadline))
 }
 
 // evict hurries a connection that waits for a request, if that is now called for.
 func (c *conn) evict() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.phase < phaseActive {
-		c.setDeadline(c.withGrace(c.deadline))
+	c.timed.Store(true)
+	if deadline := c.withGrace(c.deadline); !deadline.Equal(c.deadline) {
+		c.setDeadline(deadline)
 	}
 }
 
 // withGrace shortens the deadline of a waiting phase if the server wants it over.
 func (c *conn) withGrace(deadline time.Time) time.Time {
-	s := c.svc.server
-	if s.keepsAlive() || c.phase != phaseIdle && !s.Stopping() {
+	s, p := c.svc.server, c.phase()
+	if p >= phaseActive || s.keepsAlive() || p != phaseIdle && !s.Stopping() {
 		return deadline
 	}
-	grace := after([...]time.Duration{phaseNew: newGrace, phaseIdle: idleGrace, phaseHead: headGrace}[c.phase])
+	grace := after([...]time.Duration{phaseNew: newGrace, phaseIdle: idleGrace, phaseHead: headGrace}[p])
 	if deadline.IsZero() || grace.Before(deadline) {
 		return grace
 	}
@@ -88,7 +102,11 @@ func (c *conn) withGrace(deadline time.Time) time.Time {
 }
 
 func (c *conn) setDeadline(t time.Time) {
-	if t != (time.Time{}) || c.deadline != (time.Time{}) { //nolint:staticcheck // cheaper than IsZero, and errs towards setting
+	timed := !t.IsZero()
+	if c.timed.Load() != timed {
+		c.timed.Store(timed)
+	}
+	if timed || !c.deadline.IsZero() {
 		c.deadline = t
 		_ = c.io.SetReadDeadline(t) // on a closed connection, the read fails
 	}

@@ -113,7 +113,7 @@ func (c *conn) serveNextProto(proto string) bool {
 		return false
 	}
 	if serve := c.svc.HTTP.TLSNextProto[proto]; serve != nil {
-		c.activate(time.Time{})
+		c.await(phaseActive, 0)
 		serve(c.svc.HTTP, c.tls, nextProtoHandler{c})
 	}
 	return true
@@ -191,7 +191,7 @@ func (c *conn) linger() {
 	if !ok || half.CloseWrite() != nil {
 		return
 	}
-	c.activate(time.Now().Add(lingerTime))
+	c.await(phaseActive, lingerTime)
 	_, _ = io.Copy(io.Discard, struct{ io.Reader }{nc}) // ends by EOF or by the deadline
 }
 
@@ -213,7 +213,7 @@ func (c *conn) close() {
 // kill closes the socket from outside. The session notices and calls close.
 func (c *conn) kill() {
 	c.mu.Lock()
-	released := c.phase == phaseReleased
+	released := c.phase() == phaseReleased
 	c.killed = true
 	c.mu.Unlock()
 	if !released {

@@ -39,7 +39,7 @@ var h1Streams = sync.Pool{New: func() any {
 const maxKeptFields = 256
 
 func (s *h1Stream) release() {
-	s.conn = nil
+	s.conn, s.shared = nil, false
 	s.in.reset()
 	if cap(s.exchange.Request.Fields) > maxKeptFields {
 		s.exchange.Request.Fields = nil
@@ -155,7 +155,7 @@ func (s *h1Stream) readHead() outcome {
 // awaitRequest sends what is due and reads, unless that would mean waiting.
 func (s *h1Stream) awaitRequest() outcome {
 	if s.requests > 0 && !s.idle {
-		if s.flushResponses() != nil {
+		if s.queued && s.flushResponses() != nil {
 			return closeNow
 		}
 		s.idle = true
@@ -176,26 +176,19 @@ func (s *h1Stream) awaitRequest() outcome {
 // refuse answers a request that cannot be served.
 func (s *h1Stream) refuse(fault *h1.Error) outcome {
 	s.counters.errors.Add(1)
-	s.writeMu.Lock()
+	s.lock()
 	s.out = h1.AppendRefusal(s.out, fault, s.svc.server.date.Now())
-	s.writeMu.Unlock()
+	s.unlock()
 	return closeGently
 }
 
 func (s *h1Stream) beginRequest() {
 	s.requests++
-	hasBody := s.exchange.Request.ContentLength != 0
-	var deadline time.Time
-	if hasBody {
+	if s.exchange.Request.ContentLength != 0 {
 		s.beginBody()
-		if d := s.svc.HTTP.ReadTimeout; d > 0 {
-			deadline = s.began.Add(d)
-		}
+	} else {
+		s.await(phaseActive, 0)
 	}
-	s.mu.Lock()
-	s.phase, s.bodyPending = phaseActive, hasBody
-	s.setDeadline(deadline)
-	s.mu.Unlock()
 	s.beginResponse()
 	s.report(http.StateActive)
 }
@@ -263,7 +256,7 @@ func (s *h1Stream) Watch(ctx *exchange.Context) (gone bool) {
 func (s *h1Stream) SetReadDeadline(t time.Time) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.phase == phaseReleased {
+	if s.phase() == phaseReleased {
 		return s.public.SetReadDeadline(t)
 	}
 	if s.bodyPending { // otherwise nothing is left to read

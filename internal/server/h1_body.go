@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"io"
 	"sync/atomic"
 	"time"
@@ -32,6 +33,14 @@ func (s *h1Stream) beginBody() {
 	s.unread.Store(r.ContentLength)
 	s.owesContinue.Store(r.Continue)
 	s.interrupted.Store(false)
+	var deadline time.Time
+	if d := s.svc.HTTP.ReadTimeout; d > 0 {
+		deadline = s.began.Add(d)
+	}
+	s.mu.Lock()
+	s.bodyPending = true
+	s.enter(phaseActive, deadline)
+	s.mu.Unlock()
 }
 
 // ReadBody implements exchange.Stream.
@@ -101,7 +110,7 @@ func (s *h1Stream) Trailer() *message.Head { return &s.decoder.Trailer }
 func (s *h1Stream) InterruptBody() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.bodyPending && s.phase != phaseReleased {
+	if s.bodyPending && s.phase() != phaseReleased {
 		s.interrupted.Store(true)
 		s.setDeadline(time.Unix(1, 0))
 	}
@@ -149,6 +158,8 @@ func (s *h1Stream) discardAfterResponse() bool {
 		return false
 	}
 	// No handler is waiting for these bytes, so Shutdown need not wait long.
-	s.await(phaseHead, s.svc.headTimeout)
+	s.mu.Lock()
+	s.enter(phaseHead, cmp.Or(s.deadline, after(s.svc.headTimeout)))
+	s.mu.Unlock()
 	return s.discard(true)
 }

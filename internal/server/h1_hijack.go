@@ -21,8 +21,7 @@ func (s *h1Stream) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	s.mu.Lock()
 	killed := s.killed
 	if !killed {
-		s.phase = phaseReleased
-		s.setDeadline(time.Time{})
+		s.enter(phaseReleased, time.Time{})
 	}
 	s.mu.Unlock()
 	if killed {

@@ -24,11 +24,15 @@ const (
 
 // h1Output is the state of writing responses.
 type h1Output struct {
-	// Guarded by conn.writeMu.
+	// Guarded by conn.writeMu while shared.
 	out      []byte
 	mark     int   // where in out the current response starts; -1 if some has left
 	started  bool  // its head has been written, and mark is valid
 	writeErr error // sticky
+
+	// shared says that another goroutine may write during this request: Standby,
+	// or a reader of the body that sends 100 (Continue).
+	shared bool
 
 	// These belong to the goroutine that is writing the response.
 	queued    bool // out may not be empty
@@ -37,16 +41,37 @@ type h1Output struct {
 	finishing bool // the handler has returned
 }
 
+func (s *h1Stream) lock() {
+	if s.shared {
+		s.writeMu.Lock()
+	}
+}
+
+func (s *h1Stream) unlock() {
+	if s.shared {
+		s.writeMu.Unlock()
+	}
+}
+
 // beginResponse runs before a handler. Earlier responses may wait to share a
 // write with this one, but not for a handler that blocks.
 func (s *h1Stream) beginResponse() {
 	s.last, s.finishing = false, false
+	s.shared = s.queued || !s.in.empty() || s.exchange.Request.Continue
 	if d := s.svc.HTTP.WriteTimeout; d > 0 {
 		s.deadlineSet.Store(true)
 		_ = s.io.SetWriteDeadline(time.Now().Add(d)) // on a closed connection, the write fails
 	}
 	if s.queued {
 		s.engine.Standby()
+	}
+}
+
+// queue notes that out is about to grow. The lock is held.
+func (s *h1Stream) queue() {
+	s.queued = true
+	if s.shared {
+		s.holding = s
 	}
 }
 
@@ -71,11 +96,15 @@ func (s *h1Stream) WriteHead(r *message.Response, content []byte, whole bool) er
 	}
 	date := s.svc.server.date.Now()
 
-	s.writeMu.Lock()
-	s.queued, s.started, s.mark = true, true, len(s.out)
+	s.lock()
+	if len(s.out) > maxOutput {
+		s.send(nil)
+	}
+	s.queue()
+	s.started, s.mark = true, len(s.out)
 	s.out = h1.AppendResponse(s.out, req, r, s.framing, s.last, date)
 	err := s.writeContent(content)
-	s.writeMu.Unlock()
+	s.unlock()
 	return err
 }
 
@@ -103,9 +132,9 @@ func (s *h1Stream) settleBody(whole bool) (reusable bool) {
 
 // WriteBody implements exchange.Stream.
 func (s *h1Stream) WriteBody(p []byte) error {
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	s.queued = true
+	s.lock()
+	defer s.unlock()
+	s.queue()
 	return s.writeContent(p)
 }
 
@@ -132,7 +161,7 @@ func (s *h1Stream) writeContent(p []byte) error {
 	return s.writeErr
 }
 
-// send writes the buffer and then p. conn.writeMu is held.
+// send writes the buffer and then p. The lock is held.
 func (s *h1Stream) send(p []byte) {
 	var err error
 	switch {
@@ -164,15 +193,17 @@ func (s *h1Stream) flushLocked() error {
 	if len(s.out) > 0 {
 		s.send(nil)
 	}
-	s.holding = nil
+	if s.holding != nil {
+		s.holding = nil
+	}
 	return s.writeErr
 }
 
 // Flush implements exchange.Stream.
 func (s *h1Stream) Flush() error {
-	s.writeMu.Lock()
+	s.lock()
 	err := s.flushLocked()
-	s.writeMu.Unlock()
+	s.unlock()
 	s.queued = false
 	return err
 }
@@ -192,8 +223,8 @@ func (s *h1Stream) WriteInterim(status int, h *message.Header) error {
 	if s.exchange.Request.Minor == 0 {
 		return nil // RFC 9110, 15.2: an HTTP/1.0 client would take it for the answer
 	}
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
+	s.lock()
+	defer s.unlock()
 	if status == http.StatusContinue {
 		s.owesContinue.Store(false)
 	}
@@ -203,8 +234,8 @@ func (s *h1Stream) WriteInterim(status int, h *message.Header) error {
 
 // sendContinue asks for the body, unless the final response has begun.
 func (s *h1Stream) sendContinue() {
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
+	s.lock()
+	defer s.unlock()
 	if s.owesContinue.Swap(false) && !s.started {
 		s.out = h1.AppendInterim(s.out, http.StatusContinue, &message.Header{})
 		_ = s.flushLocked() // kept in writeErr
@@ -216,8 +247,8 @@ func (s *h1Stream) SendFile(file *io.LimitedReader) (int64, error) {
 	if s.tls != nil || s.framing != h1.ByLength {
 		return 0, nil
 	}
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
+	s.lock()
+	defer s.unlock()
 	if err := s.flushLocked(); err != nil {
 		return 0, err
 	}
@@ -229,27 +260,24 @@ func (s *h1Stream) SendFile(file *io.LimitedReader) (int64, error) {
 // endResponse completes a response whose content has all been written.
 func (s *h1Stream) endResponse() {
 	e := &s.exchange
-	s.last = s.last || s.framing == h1.ByLength && e.Short()
-	s.writeMu.Lock()
-	if s.framing == h1.Chunked {
-		s.queued = true
-		s.out = h1.AppendLastChunk(s.out, &e.Trailer)
-	}
 	s.started = false
-	if len(s.out) > maxOutput || s.in.empty() && s.unread.Load() == 0 {
-		s.queued = false
-		_ = s.flushLocked() // kept in writeErr
-	} else {
-		s.holding = s
+	s.last = s.last || s.framing == h1.ByLength && e.Short()
+	if s.framing == h1.Chunked {
+		s.lock()
+		s.queue()
+		s.out = h1.AppendLastChunk(s.out, &e.Trailer)
+		s.unlock()
 	}
-	s.last = s.last || s.writeErr != nil
-	s.writeMu.Unlock()
+	// Only another request that has arrived is worth waiting for.
+	if !s.shared || s.in.empty() {
+		s.last = s.flushResponses() != nil || s.last
+	}
 }
 
 // retract takes the current response back, if none of it has left.
 func (s *h1Stream) retract() bool {
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
+	s.lock()
+	defer s.unlock()
 	if s.started && s.mark >= 0 {
 		s.out, s.started = s.out[:s.mark], false
 	}
@@ -262,8 +290,8 @@ func (s *h1Stream) abortResponse() outcome {
 	if looksCut || s.retract() {
 		return closeGently
 	}
-	s.writeMu.Lock()
+	s.lock()
 	s.out = s.out[:0]
-	s.writeMu.Unlock()
+	s.unlock()
 	return closeReset
 }

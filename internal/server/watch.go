@@ -50,7 +50,7 @@ func (c *conn) bodyConsumed() {
 }
 
 func (c *conn) startWatching() {
-	if c.ctx != nil && !c.bodyPending && c.phase != phaseReleased {
+	if c.ctx != nil && !c.bodyPending && c.phase() != phaseReleased {
 		c.engine.Watch()
 	}
 }
