@@ -35,10 +35,16 @@ func (t *table) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	defer c.release()
 	c.writer, c.request, c.matched = track(w, nil), r, escapedPath(r)
 	c.outerForm = r.MultipartForm
-	c.writer.wantDuplex = r.ContentLength != 0
+	c.writer.wantDuplex = r.ContentLength != 0 && r.ProtoMajor == 1
+	body := r.Body
 	t.dispatch(c, r.Method, c.matched)
 	if c.writer.aborted() {
 		panic(http.ErrAbortHandler)
+	}
+	// In full duplex, net/http panics on the next request if it is left to finish
+	// an ignored body itself. One of known length is on its way, and safe to await.
+	if c.writer.duplex && r.ContentLength > 0 && r.Header.Get("Expect") == "" && body != nil {
+		_ = body.Close()
 	}
 }
 

@@ -26,7 +26,8 @@ type trackingWriter struct {
 	cut atomic.Int32
 
 	encodes    bool // the writer came with a Content-Encoding
-	wantDuplex bool // ask for full duplex before the response begins
+	wantDuplex bool // the server must be asked for full duplex
+	duplex     bool // it has been
 }
 
 const abortAlways = -1
@@ -62,15 +63,23 @@ func (w *trackingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter 
 func (w *trackingWriter) begin(status int) error {
 	if w.status == 0 {
 		w.status = status
-		if w.wantDuplex {
-			// A writer without the call has nothing to turn on, or hides it.
-			_ = http.NewResponseController(w.ResponseWriter).EnableFullDuplex()
-		}
 	}
 	if w.aborted() {
 		return http.ErrAbortHandler
 	}
 	return nil
+}
+
+// heldBack is how much of a response net/http keeps until the handler returns.
+const heldBack = 2048
+
+// mayStream asks a foreign server for full duplex if n more bytes, or a flush for
+// -1, would start the response on its way.
+func (w *trackingWriter) mayStream(n int) {
+	if w.wantDuplex && (n < 0 || w.size+int64(n) > heldBack) {
+		w.wantDuplex = false
+		w.duplex = http.NewResponseController(w.ResponseWriter).EnableFullDuplex() == nil
+	}
 }
 
 func (w *trackingWriter) WriteHeader(status int) {
@@ -84,6 +93,7 @@ func (w *trackingWriter) Write(p []byte) (int, error) {
 	if err := w.begin(http.StatusOK); err != nil {
 		return 0, err
 	}
+	w.mayStream(len(p))
 	n, err := w.ResponseWriter.Write(p)
 	w.size += int64(n)
 	return n, err
@@ -93,6 +103,7 @@ func (w *trackingWriter) WriteString(s string) (int, error) {
 	if err := w.begin(http.StatusOK); err != nil {
 		return 0, err
 	}
+	w.mayStream(len(s))
 	n, err := io.WriteString(w.ResponseWriter, s)
 	w.size += int64(n)
 	return n, err
@@ -111,6 +122,7 @@ func (w *trackingWriter) ReadFrom(src io.Reader) (int64, error) {
 	if w.aborted() {
 		return first, http.ErrAbortHandler
 	}
+	w.mayStream(-1)
 	n, err := io.Copy(w.ResponseWriter, src)
 	w.size += n
 	return first + n, err
@@ -122,6 +134,7 @@ func (w *trackingWriter) FlushError() error {
 	if err := w.begin(http.StatusOK); err != nil {
 		return err
 	}
+	w.mayStream(-1)
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 

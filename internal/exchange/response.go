@@ -19,6 +19,9 @@ func (e *Exchange) Written() (status int, size int64) { return e.Response.Status
 // Short reports whether less content was written than the head declares.
 func (e *Exchange) Short() bool { return e.written < e.Response.Length }
 
+// Overran reports whether the handler tried to write more than the head declares.
+func (e *Exchange) Overran() bool { return e.state&overrun != 0 }
+
 // IsInterim reports whether status is that of a response which another follows.
 func IsInterim(status int) bool { return status < 200 && status != http.StatusSwitchingProtocols }
 

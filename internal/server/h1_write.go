@@ -261,7 +261,7 @@ func (s *h1Stream) SendFile(file *io.LimitedReader) (int64, error) {
 func (s *h1Stream) endResponse() {
 	e := &s.exchange
 	s.started = false
-	s.last = s.last || s.framing == h1.ByLength && e.Short()
+	s.last = s.last || s.framing == h1.ByLength && (e.Short() || e.Overran())
 	if s.framing == h1.Chunked {
 		s.lock()
 		s.queue()
