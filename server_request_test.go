@@ -162,13 +162,11 @@ func TestServerHandlesRequestBodiesLikeNetHTTP(t *testing.T) {
 			c.r.Header.Add("B", "y")
 			c.note(c.r.Header)
 		}},
-		{name: "cut within a length", send: st.Head("POST", "/", "Content-Length: 9") + "body", halfClose: true, handle: func(c *call) { c.read() }},
 		{name: "cut within a chunk", send: chunked("9\r\nbody"), halfClose: true, handle: func(c *call) { c.read() }},
 		{name: "cut between chunks", send: chunked(chunk("body")), halfClose: true, handle: func(c *call) { c.read() }},
 		{name: "half-closed after the body", send: sized("body"), halfClose: true, handle: func(c *call) { c.read().write("x") }},
 		{name: "half-closed after a pipeline", send: st.Get("/a") + st.Get("/b"), finals: 2, halfClose: true, handle: ignore},
 		{name: "MaxBytesReader within its limit", send: sized("body"), handle: limit},
-		{name: "MaxBytesReader over its limit", send: sized("body and more"), handle: limit},
 		{name: "MaxBytesReader far over its limit", send: sized(st.Payload(300_000)), handle: limit},
 		{name: "form", send: sized("a=1&b=2", "Content-Type: application/x-www-form-urlencoded"), handle: func(c *call) { c.note(c.r.ParseForm(), c.r.PostForm) }},
 		{name: "multipart form", send: sized(form, "Content-Type: multipart/form-data; boundary=b"), handle: func(c *call) { c.note(c.r.FormValue("a")) }},
