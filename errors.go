@@ -8,8 +8,8 @@ import (
 	"net"
 	"net/http"
 	"strconv"
-	"strings"
 
+	"github.com/ramjet/ramjet/internal/message"
 	"github.com/ramjet/ramjet/internal/server"
 )
 
@@ -91,9 +91,7 @@ func (c *Context) abort() {
 }
 
 // contentHeaders describe the content that an error takes the place of.
-var contentHeaders = [...]string{
-	"Content-Disposition", "Content-Length", "Content-Type", "Etag", "Expires", "Last-Modified",
-}
+var contentHeaders = [...]string{"Content-Disposition", "Content-Length", "Content-Type", "Etag", "Last-Modified"}
 
 func (c *Context) forgetContent() {
 	var h interface {
@@ -108,8 +106,11 @@ func (c *Context) forgetContent() {
 	for _, name := range contentHeaders {
 		h.Del(name)
 	}
-	if !strings.Contains(h.Get("Cache-Control"), "no-store") {
+	// Permission to cache was meant for the content. A restriction still holds.
+	if rule := h.Get("Cache-Control"); !message.HasToken(rule, "no-store") &&
+		!message.HasToken(rule, "no-cache") && !message.HasToken(rule, "private") {
 		h.Del("Cache-Control")
+		h.Del("Expires")
 	}
 	// An encoding that was set before we were called is that of the writer.
 	if c.writer == nil || !c.writer.encodes {
