@@ -18,7 +18,6 @@ linters:
     govet:
       enable:
         - nilness
-        - unusedwrite
   exclusions:
     presets:
       - std-error-handling

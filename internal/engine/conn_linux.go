@@ -34,12 +34,19 @@ const (
 
 // loopConn is a non-blocking socket in a loop. While parked it has no goroutine.
 type loopConn struct {
-	state      atomic.Uint32
-	idle       bool // guarded by the turn
-	wantsWrite bool // the set reports room for output; guarded by out.mu
-	fd         int
-	loop       *loop
-	session    Session
+	// With many connections each is cold when its turn comes, so all that a
+	// request touches is here, in one cache line.
+	state   atomic.Uint32
+	idle    bool // guarded by the turn
+	fd      int
+	session Session
+	loop    *loop
+
+	// These are held through a whole call. Close takes them too, so that the
+	// descriptor is never closed, and its number reused, under a call.
+	readMu, writeMu sync.Mutex
+
+	wantsWrite bool // the set reports room for output; guarded by writeMu
 	in, out    direction
 
 	slot, generation uint32
@@ -48,13 +55,12 @@ type loopConn struct {
 	timerMu sync.Mutex
 	timer   *time.Timer
 	timerAt instant // when timer fires; 0 if it is not running
+
+	_ [32]byte // fills three lines, so that the allocator aligns the first
 }
 
-// A direction is what reading and writing each have of their own.
+// A direction is what reading and writing each need in order to wait.
 type direction struct {
-	// mu is held through a whole call. Close takes it too, so that the
-	// descriptor is never closed, and its number reused, under a call.
-	mu       sync.Mutex
 	wake     chan struct{} // made by the first call that has to wait
 	deadline instant       // 0 if none; guarded by timerMu
 }
@@ -72,12 +78,12 @@ func (c *loopConn) Start(s Session) {
 	c.session = s
 	c.loop.mu.Unlock()
 
-	c.in.mu.Lock()
+	c.readMu.Lock()
 	var err error
 	if c.state.Load()&closed == 0 {
 		err = c.loop.control(unix.EPOLL_CTL_ADD, c, readEvents)
 	}
-	c.in.mu.Unlock()
+	c.readMu.Unlock()
 	if err != nil {
 		_ = c.Close() // the session learns of it by reading
 	}
@@ -127,7 +133,7 @@ func (c *loopConn) raise(flags uint32) bool {
 	return woken&parked != 0
 }
 
-// wait blocks until one of the flags in until is set. d.mu is held.
+// wait blocks until one of the flags in until is set. The direction's lock is held.
 func (c *loopConn) wait(d *direction, waits, until uint32) {
 	if d.wake == nil {
 		d.wake = make(chan struct{}, 1)
@@ -154,10 +160,10 @@ func (c *loopConn) leaveLoop() bool {
 		c.loop.push(task{conn: c})
 	}
 	c.stopTimer()
-	c.in.mu.Lock()
-	defer c.in.mu.Unlock()
-	c.out.mu.Lock()
-	defer c.out.mu.Unlock()
+	c.readMu.Lock()
+	defer c.readMu.Unlock()
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
 	c.loop.remove(c)
 	return true
 }

@@ -18,8 +18,8 @@ func (c *loopConn) Read(p []byte) (int, error) {
 	if c.idle && c.state.Load()&wakesReader == 0 {
 		return 0, ErrIdle
 	}
-	c.in.mu.Lock()
-	defer c.in.mu.Unlock()
+	c.readMu.Lock()
+	defer c.readMu.Unlock()
 	for {
 		state := c.state.Load()
 		switch {
@@ -67,8 +67,8 @@ func (c *loopConn) WritePair(a, b []byte) error {
 }
 
 func (c *loopConn) write(a, b []byte) (written int, err error) {
-	c.out.mu.Lock()
-	defer c.out.mu.Unlock()
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
 	for {
 		if c.state.Load()&(closed|writeExpired) != 0 {
 			return written, c.writeRefusal()
@@ -105,7 +105,7 @@ func (c *loopConn) writeRefusal() error {
 }
 
 // retryWrite returns nil when a call that failed with errno is worth making
-// again. c.out.mu is held.
+// again. c.writeMu is held.
 func (c *loopConn) retryWrite(call string, errno syscall.Errno) error {
 	switch {
 	case errno == unix.EINTR:
@@ -129,8 +129,8 @@ func (c *loopConn) retryWrite(call string, errno syscall.Errno) error {
 }
 
 func (c *loopConn) CloseWrite() error {
-	c.out.mu.Lock()
-	defer c.out.mu.Unlock()
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
 	if c.state.Load()&closed != 0 {
 		return c.opError("close", net.ErrClosed)
 	}
@@ -166,8 +166,8 @@ func (c *loopConn) sendfile(file int, limit int64) (written int64, handled bool,
 	if err := unix.Fstat(file, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return 0, false, nil
 	}
-	c.out.mu.Lock()
-	defer c.out.mu.Unlock()
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
 	for written < limit {
 		if c.state.Load()&(closed|writeExpired) != 0 {
 			return written, true, c.writeRefusal()

@@ -18,28 +18,31 @@ import (
 // A conn is what the server keeps of a connection for as long as it is open.
 // It is the engine's Session. Whatever only a request needs is in h1Stream.
 type conn struct {
-	svc    *service
-	engine engine.Conn
-	io     net.Conn  // where the protocol's bytes are read and written
-	public net.Conn  // what hooks see
-	tls    *tls.Conn // nil in cleartext
-	onLoop bool
-
-	prev, next *conn // guarded by Server.mu
-	counters   *counterShard
+	// With many connections each is cold when its turn comes, so what every
+	// request touches comes first, close together.
+	svc      *service
+	engine   engine.Conn
+	io       net.Conn // where the protocol's bytes are read and written
+	counters *counterShard
 
 	// These belong to the holder of the turn.
+	requests int
 	opened   bool
 	idle     bool // the last response is out, and no request has begun
 	hijacked bool
-	requests int
+
+	onLoop bool
+	clock
+
+	mu sync.Mutex
+	watch
+
+	public     net.Conn  // what hooks see
+	tls        *tls.Conn // nil in cleartext
+	prev, next *conn     // guarded by Server.mu
 
 	describe sync.Once
 	info     exchange.Conn
-
-	mu sync.Mutex
-	clock
-	watch
 
 	// writeMu guards a stream's output, which Standby may flush.
 	writeMu sync.Mutex

@@ -193,7 +193,7 @@ func (s *h1Stream) flushLocked() error {
 	if len(s.out) > 0 {
 		s.send(nil)
 	}
-	if s.holding != nil {
+	if s.shared {
 		s.holding = nil
 	}
 	return s.writeErr
