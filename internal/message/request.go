@@ -88,11 +88,11 @@ type Request struct {
 	Continue      bool // the client waits for 100 (Continue)
 }
 
-// Reset empties r and keeps its table of fields for reuse.
+// Reset empties r and keeps its slices for reuse.
 func (r *Request) Reset() {
-	fields := r.Fields[:0]
+	buf, fields := r.Buf[:0], r.Fields[:0]
 	*r = Request{}
-	r.Fields = fields
+	r.Buf, r.Fields = buf, fields
 }
 
 // Method returns the method, valid for ever.

@@ -195,3 +195,13 @@ func ValidEscapes(s string) bool {
 func IsFramingField(name string) bool {
 	return EqualFold(name, "Content-Length") || EqualFold(name, "Transfer-Encoding") || EqualFold(name, "Trailer")
 }
+
+// IsLowerToken reports whether s is a token with no capital letters.
+func IsLowerToken(s string) bool {
+	for i := range len(s) {
+		if classes[s[i]]&(tokenByte|upperByte) != tokenByte {
+			return false
+		}
+	}
+	return s != ""
+}
