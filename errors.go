@@ -3,9 +3,7 @@ package ramjet
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"strconv"
 
@@ -143,7 +141,7 @@ func (c *Context) renderDefault(err error) {
 
 func (c *Context) log(err error) {
 	ctx, level := c.Context(), slog.LevelError
-	if errors.Is(err, http.ErrAbortHandler) || errors.Is(ctx.Err(), context.Canceled) && isDisconnect(err) {
+	if errors.Is(err, http.ErrAbortHandler) || errors.Is(ctx.Err(), context.Canceled) && server.IsDisconnect(err) {
 		level = slog.LevelDebug // clients leave all the time
 	}
 	var logger *slog.Logger
@@ -153,9 +151,4 @@ func (c *Context) log(err error) {
 		logger = server.Logger(ctx)
 	}
 	logger.Log(ctx, level, "ramjet: handler failed", "method", c.Method(), "path", c.Path(), "error", err)
-}
-
-func isDisconnect(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && op.Op != "dial" || errors.Is(err, context.Canceled) || errors.Is(err, io.ErrUnexpectedEOF)
 }

@@ -33,9 +33,11 @@ var allowedImports = map[string][]string{
 	"internal/engine":   {"internal/race"},
 	"internal/message":  {"internal/view"},
 	"internal/h1":       {"internal/message"},
+	"internal/hpack":    {"internal/message", "internal/view"},
+	"internal/h2":       {"internal/hpack", "internal/message", "internal/view"},
 	"internal/route":    {"internal/message"},
 	"internal/exchange": {"internal/message", "internal/view"},
-	"internal/server":   {"internal/engine", "internal/exchange", "internal/h1", "internal/message"},
+	"internal/server":   {"internal/engine", "internal/exchange", "internal/h1", "internal/h2", "internal/hpack", "internal/message"},
 	"": {
 		"internal/engine", "internal/exchange", "internal/message", "internal/race",
 		"internal/route", "internal/server", "internal/view",
@@ -49,6 +51,8 @@ var allowedImports = map[string][]string{
 var forbiddenImports = map[string][]string{
 	"internal/engine": {"net/http"},
 	"internal/h1":     {"net", "os", "sync", "time"},
+	"internal/hpack":  {"net", "os", "sync", "time"},
+	"internal/h2":     {"net", "os", "sync"},
 }
 
 func TestImportsRunOneWay(t *testing.T) {

@@ -12,9 +12,10 @@ import (
 type Body struct {
 	closed atomic.Bool
 
-	mu      sync.Mutex // held through a read
-	stream  Stream
-	request *http.Request // gets the trailers; may be nil
+	// mu is held through a read. Either lock allows using the stream.
+	mu, control sync.Mutex
+	stream      Stream        // nil once the handler has returned
+	request     *http.Request // gets the trailers; may be nil
 }
 
 // Body returns the request's content.
@@ -68,12 +69,18 @@ func (b *Body) copyTrailer() {
 
 // Close refuses further reads. What is left is the server's to deal with.
 func (b *Body) Close() error {
-	b.closed.Store(true)
+	b.control.Lock()
+	defer b.control.Unlock()
+	if !b.closed.Swap(true) {
+		b.stream.CloseBody()
+	}
 	return nil
 }
 
 // finish waits out a read that another goroutine may have under way.
 func (b *Body) finish() {
+	b.control.Lock()
+	defer b.control.Unlock()
 	b.closed.Store(true)
 	if !b.mu.TryLock() {
 		b.stream.InterruptBody()

@@ -60,8 +60,7 @@ func (c *Context) Value(key any) any {
 // String keeps a logger that prints the context from reading its fields.
 func (c *Context) String() string { return "ramjet request context" }
 
-// Cancel is for the stream that was given c by Watch. It must not be called with
-// a lock that Watch takes.
+// Cancel is for the stream that was given c by Watch.
 func (c *Context) Cancel() { c.cancel() }
 
 func (c *Context) finish() {

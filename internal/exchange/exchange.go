@@ -42,6 +42,9 @@ type Stream interface {
 	Flush() error
 	Hijack() (net.Conn, *bufio.ReadWriter, error)
 
+	// CloseBody says that the handler wants no more of the body.
+	CloseBody()
+
 	// InterruptBody makes a ReadBody that is waiting return.
 	InterruptBody()
 	SetReadDeadline(t time.Time) error

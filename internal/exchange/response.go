@@ -11,7 +11,12 @@ import (
 
 // maxPending is how much content is held back, as in net/http. A response that
 // ends within it gets a Content-Length, and small writes share a chunk.
-const maxPending = 2048
+func (e *Exchange) maxPending() int {
+	if e.Request.Major > 1 {
+		return 4096
+	}
+	return 2048
+}
 
 // Written returns the response's status, or 0, and the size of its content so far.
 func (e *Exchange) Written() (status int, size int64) { return e.Response.Status, e.written }
@@ -73,7 +78,7 @@ func (e *Exchange) Write(p []byte) (int, error) {
 	if err := e.admit(len(p)); err != nil || len(p) == 0 {
 		return 0, err
 	}
-	size := len(p)
+	size, maxPending := len(p), e.maxPending()
 	if len(e.pending) > 0 && len(e.pending)+len(p) > maxPending {
 		n := maxPending - len(e.pending)
 		e.pending, p = append(e.pending, p[:n]...), p[n:]

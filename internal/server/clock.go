@@ -80,6 +80,10 @@ func (c *conn) enter(p phase, deadline time.Time) {
 
 // evict hurries a connection that waits for a request, if that is now called for.
 func (c *conn) evict() {
+	if h := c.h2.Load(); h != nil {
+		go h.shutDown() // the caller may be a hook, called under h's lock
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.timed.Store(true)

@@ -6,6 +6,9 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net/http"
+	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/exchange"
@@ -53,7 +56,9 @@ func Protocols(s *http.Server) http.Protocols {
 	}
 	var p http.Protocols
 	p.SetHTTP1(true)
-	p.SetHTTP2(s.TLSNextProto["h2"] != nil)
+	// As in net/http, either of these turns HTTP/2 off unless a function serves it.
+	off := s.TLSNextProto != nil || slices.Contains(strings.Split(os.Getenv("GODEBUG"), ","), "http2server=0")
+	p.SetHTTP2(!off || s.TLSNextProto["h2"] != nil)
 	return p
 }
 
@@ -64,6 +69,7 @@ type service struct {
 	ctx       context.Context
 	protocols http.Protocols
 	headLimit int
+	h2        h2Settings
 
 	firstByteTimeout time.Duration // from accepting a connection
 	handshakeTimeout time.Duration
@@ -82,6 +88,7 @@ func newService(s *Server, cfg Config, base context.Context) *service {
 	if std.MaxHeaderBytes > 0 {
 		v.headLimit = min(std.MaxHeaderBytes, maxHeadLimit) + headSlack
 	}
+	v.h2 = newH2Settings(std.HTTP2, v.headLimit)
 	v.idleTimeout = cmp.Or(std.IdleTimeout, std.ReadTimeout)
 	v.firstByteTimeout = cmp.Or(std.ReadHeaderTimeout, std.ReadTimeout)
 	v.headTimeout = cmp.Or(v.firstByteTimeout, defaultHeadTimeout)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/engine"
@@ -24,6 +25,7 @@ type conn struct {
 	engine   engine.Conn
 	io       net.Conn // where the protocol's bytes are read and written
 	counters *counterShard
+	h2       atomic.Pointer[h2Conn] // set once the connection speaks HTTP/2
 
 	// These belong to the holder of the turn.
 	requests int
@@ -51,10 +53,32 @@ type conn struct {
 
 // Serve implements engine.Session.
 func (c *conn) Serve() {
-	if !c.opened && !c.open() {
+	if h := c.h2.Load(); h != nil {
+		h.read()
 		return
 	}
-	c.serveH1()
+	switch {
+	case !c.opened && !c.open():
+	case c.negotiatedH2():
+		c.startH2(nil)
+	default:
+		c.serveH1()
+	}
+}
+
+// Standby implements engine.Session.
+func (c *conn) Standby() {
+	if h := c.h2.Load(); h != nil {
+		h.work()
+	} else {
+		c.flushHeld()
+	}
+}
+
+// negotiatedH2 reports whether ALPN chose HTTP/2, and no TLSNextProto claims it.
+func (c *conn) negotiatedH2() bool {
+	return c.info.TLS != nil && c.info.TLS.NegotiatedProtocol == "h2" &&
+		c.svc.protocols.HTTP2() && c.svc.HTTP.TLSNextProto["h2"] == nil
 }
 
 // open does what precedes the first request. It closes c if none can follow.
@@ -73,14 +97,14 @@ func (c *conn) open() (ok bool) {
 		if !c.handshake() {
 			return false
 		}
-		if c.serveNextProto(c.info.TLS.NegotiatedProtocol) {
+		if !c.negotiatedH2() && c.serveNextProto(c.info.TLS.NegotiatedProtocol) {
 			return false
 		}
 		c.await(phaseNew, c.svc.firstByteTimeout)
 	} else if secure, ok := c.public.(interface{ ConnectionState() tls.ConnectionState }); ok {
 		c.info.TLS = new(secure.ConnectionState())
 	}
-	return c.svc.protocols.HTTP1()
+	return c.svc.protocols.HTTP1() || c.negotiatedH2() || c.info.TLS == nil && c.svc.protocols.UnencryptedHTTP2()
 }
 
 func (c *conn) handshake() bool {
@@ -189,13 +213,19 @@ const lingerTime = 500 * time.Millisecond
 // with input unread would reset the connection, and the peer could lose the end
 // of the response (RFC 9112, 9.6).
 func (c *conn) linger() {
-	nc := c.socket()
-	half, ok := nc.(interface{ CloseWrite() error })
-	if !ok || half.CloseWrite() != nil {
-		return
+	if c.closeWrite() {
+		c.await(phaseActive, lingerTime)
+		_, _ = io.Copy(io.Discard, struct{ io.Reader }{c.socket()}) // ends by EOF or by the deadline
 	}
-	c.await(phaseActive, lingerTime)
-	_, _ = io.Copy(io.Discard, struct{ io.Reader }{nc}) // ends by EOF or by the deadline
+}
+
+// closeWrite ends the output, if the connection allows that by itself.
+func (c *conn) closeWrite() bool {
+	if c.tls != nil && c.info.TLS != nil && c.tls.CloseWrite() != nil {
+		return false
+	}
+	half, ok := c.socket().(interface{ CloseWrite() error })
+	return ok && half.CloseWrite() == nil
 }
 
 // socket returns the connection beneath any TLS.

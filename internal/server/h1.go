@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 	"sync"
@@ -41,6 +42,7 @@ const maxKeptFields = 256
 func (s *h1Stream) release() {
 	s.conn, s.shared = nil, false
 	s.in.reset()
+	s.exchange.Request.Buf = nil
 	if cap(s.exchange.Request.Fields) > maxKeptFields {
 		s.exchange.Request.Fields = nil
 	}
@@ -57,6 +59,7 @@ const (
 	closeGently         // it may have
 	closeReset          // it must not see a clean end
 	leave               // to the handler that hijacked it
+	becomeH2
 )
 
 // serveH1 serves requests until the connection is idle or over.
@@ -83,13 +86,19 @@ func (c *conn) serveH1() {
 		c.engine.Park()
 		return
 	}
+	if next == becomeH2 {
+		read := bytes.Clone(s.in.unread())
+		s.release()
+		c.startH2(read)
+		return
+	}
 	s.end(next)
 }
 
 // end closes the connection in the way asked for.
 func (s *h1Stream) end(how outcome) {
 	if how != leave {
-		if s.Flush() == nil && how == closeGently && (s.tls == nil || s.tls.CloseWrite() == nil) {
+		if s.Flush() == nil && how == closeGently {
 			s.linger()
 		}
 		if how == closeReset {
@@ -126,7 +135,12 @@ func (s *h1Stream) readHead() outcome {
 	if s.svc.HTTP.ReadTimeout > 0 {
 		s.began = time.Now()
 	}
-	for waited := false; ; waited = true {
+	if s.mayBeH2() {
+		if next := s.readPreface(); next != proceed {
+			return next
+		}
+	}
+	for {
 		n, fault := s.parser.Parse(&s.exchange.Request, s.in.unread(), s.svc.headLimit)
 		if n > 0 {
 			s.in.pin(n)
@@ -134,9 +148,13 @@ func (s *h1Stream) readHead() outcome {
 		}
 		if fault != nil {
 			s.report(http.StateActive)
+			if s.mayBeH2() && !s.namesHTTP() {
+				s.counters.errors.Add(1)
+				return closeGently
+			}
 			return s.refuse(fault)
 		}
-		if !waited {
+		if s.phase() != phaseHead {
 			s.await(phaseHead, s.svc.headTimeout)
 		}
 		if s.flushResponses() != nil {

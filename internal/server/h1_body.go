@@ -106,6 +106,9 @@ func (s *h1Stream) afterRead(err error) error {
 // Trailer implements exchange.Stream.
 func (s *h1Stream) Trailer() *message.Head { return &s.decoder.Trailer }
 
+// CloseBody implements exchange.Stream. What is left is dealt with later.
+func (s *h1Stream) CloseBody() {}
+
 // InterruptBody implements exchange.Stream.
 func (s *h1Stream) InterruptBody() {
 	s.mu.Lock()

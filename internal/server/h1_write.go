@@ -75,8 +75,8 @@ func (s *h1Stream) queue() {
 	}
 }
 
-// Standby implements engine.Session.
-func (c *conn) Standby() {
+// flushHeld sends the responses that a blocked handler is holding up.
+func (c *conn) flushHeld() {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
 	if s := c.holding; s != nil {
