@@ -32,7 +32,7 @@ type h2Conn struct {
 	stage       h2Stage
 	first, last *h2Stream // the queue of streams whose handlers have yet to start
 	active      int       // streams whose handlers have yet to return
-	held        int       // those, and any others that are still open
+	held        int       // streams that count against the limit: see vacate
 	headBytes   int       // of the active streams
 	accepted    int
 	writing     bool
@@ -182,6 +182,7 @@ func (c *h2Conn) send(out []byte) error {
 func (c *h2Conn) resume() {
 	c.core.Resume()
 	for s := c.core.Sent(); s != nil; s = c.core.Sent() {
+		s.Owner.vacate()
 		s.Owner.changed.Broadcast()
 		c.woke = true
 	}

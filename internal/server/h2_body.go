@@ -20,6 +20,7 @@ func (s *h2Stream) onData(content []byte, end bool) {
 	}
 	s.c.core.Consume(&s.state, len(content))
 	if !s.handled {
+		s.vacate()
 		return
 	}
 	if s.discarded += len(content); !s.state.Open() {

@@ -33,7 +33,9 @@ type h2Stream struct {
 type h2Shared struct {
 	err     error // why the stream ended early
 	ctx     *exchange.Context
-	handled bool // the handler has returned
+	ending  bool // the handler has returned, and the response may be waiting for window
+	handled bool // the response has been queued too, or given up
+	vacated bool
 
 	body         chunkQueue
 	trailer      message.Head
@@ -99,6 +101,7 @@ func (s *h2Stream) finish() {
 		c.counters.errors.Add(1)
 	}
 	c.mu.Lock()
+	s.ending = true
 	s.closeBody()
 	switch {
 	case e.Aborted():
@@ -141,8 +144,18 @@ func (s *h2Stream) end() {
 	}
 }
 
+// vacate stops counting s against the limit on streams, if it is closed and its
+// handler has returned. That cannot wait for the handler's goroutine to wake: the
+// peer may open another stream as soon as this one ends (RFC 9113, 5.1.2).
+func (s *h2Stream) vacate() {
+	if (s.ending || s.handled) && !s.state.Open() && !s.vacated {
+		s.vacated = true
+		s.c.held--
+	}
+}
+
 func (s *h2Stream) release() {
-	s.c.held--
+	s.vacate()
 	s.recycle()
 }
 
@@ -161,6 +174,7 @@ func (s *h2Stream) onReset(reason error) {
 		return
 	}
 	s.err = reason
+	s.vacate()
 	s.dropBody()
 	s.changed.Broadcast()
 	if s.ctx != nil {
