@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,12 +22,22 @@ func (h *harness) check(ctx context.Context, p *process, r request) error {
 	if err != nil {
 		return err
 	}
+	if r.upload > 0 {
+		req.Method, req.Body, req.ContentLength = http.MethodPost, io.NopCloser(app.Zeros(r.upload)), r.upload
+	}
+	if p.Name == nghttpdName {
+		r.contentType = "" // it knows types only by a file's extension
+	}
 	for _, header := range r.headers {
 		name, value, _ := strings.Cut(header, ": ")
 		req.Header.Set(name, value)
 	}
-	defer h.client.CloseIdleConnections()
-	resp, err := h.client.Do(req)
+	client := h.client
+	if p.HTTP2 {
+		client = h.h2Client
+	}
+	defer client.CloseIdleConnections()
+	resp, err := client.Do(req)
 	if err != nil {
 		return err
 	}
@@ -37,8 +46,12 @@ func (h *harness) check(ctx context.Context, p *process, r request) error {
 
 // verify reads and closes resp, and compares it with the reply that r expects.
 func (r request) verify(resp *http.Response) error {
+	defer resp.Body.Close()
+	if n, err := io.CopyN(io.Discard, resp.Body, r.download); err != nil {
+		return fmt.Errorf("%s: got %d and %d of %d bytes: %w", r.path, resp.StatusCode, n, r.download, err)
+	}
 	b, err := io.ReadAll(io.LimitReader(resp.Body, 1<<10))
-	if err := errors.Join(err, resp.Body.Close()); err != nil {
+	if err != nil {
 		return err
 	}
 	contentType, body := resp.Header.Get("Content-Type"), string(b)

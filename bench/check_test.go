@@ -25,6 +25,9 @@ func TestVerify(t *testing.T) {
 		{"newline after text", plainGET, 200, app.TextType, app.Hello + "\n", false},
 		{"newline after JSON", jsonGET, 200, app.JSONType, app.HelloJSON + "\n", true},
 		{"JSON with a charset", jsonGET, 200, app.JSONType + "; charset=utf-8", app.HelloJSON, true},
+		{"whole download", downloadOf(3), 200, app.BlobType, "\x00\x00\x00", true},
+		{"short download", downloadOf(3), 200, app.BlobType, "\x00\x00", false},
+		{"long download", downloadOf(3), 200, app.BlobType, "\x00\x00\x00\x00", false},
 		{"other JSON", jsonGET, 200, app.JSONType, "{}", false},
 	} {
 		err := tt.request.verify(&http.Response{

@@ -20,10 +20,24 @@ const (
 	backendName  = "backend"
 )
 
-// A spec tells a child what to be: one of app.Servers, or the backend.
+// A spec tells a child what to be: one of app.Servers, the backend or nghttpd.
 type spec struct {
 	Name string
 	app.Config
+	dir string // for nghttpd's files
+}
+
+// command returns the command line that starts the child.
+func (s spec) command() ([]string, error) {
+	if s.Name == nghttpdName {
+		return nghttpdCommand(s)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	arg, err := json.Marshal(s)
+	return []string{self, childCommand, string(arg)}, err
 }
 
 // runChild serves until standard input closes. That also happens when the

@@ -4,6 +4,7 @@ package main
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"net/http"
 	"os"
@@ -18,10 +19,9 @@ import (
 type harness struct {
 	options
 	serverCPU, loadCPU string
-	dir                string // temporary: the certificate and wrk's script
+	dir                string // temporary: the certificate, and files for wrk, h2load and nghttpd
 	cert, key          string
-	generator          generator
-	client             *http.Client // for checks, never for load
+	client, h2Client   *http.Client // for checks, never for load
 }
 
 func newHarness(opts options) (_ *harness, err error) {
@@ -42,19 +42,31 @@ func newHarness(opts options) (_ *harness, err error) {
 			h.close()
 		}
 	}()
-	if h.generator, err = newWrk(h.dir, h.loadCPU); err != nil {
-		return nil, err
-	}
 	h.cert, h.key = filepath.Join(h.dir, "cert.pem"), filepath.Join(h.dir, "key.pem")
 	roots, err := writeCertificate(h.cert, h.key)
 	if err != nil {
 		return nil, err
 	}
-	h.client = &http.Client{
-		Timeout:   time.Minute,
-		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true},
-	}
+	var h1, h2 http.Protocols
+	h1.SetHTTP1(true)
+	h2.SetHTTP2(true)
+	h2.SetUnencryptedHTTP2(true)
+	h.client, h.h2Client = newClient(roots, &h1), newClient(roots, &h2)
 	return h, nil
+}
+
+func newClient(roots *x509.CertPool, p *http.Protocols) *http.Client {
+	return &http.Client{
+		Timeout:   time.Minute,
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, Protocols: p, DisableCompression: true},
+	}
+}
+
+func (h *harness) generatorFor(sc scenario) (generator, error) {
+	if sc.h2 {
+		return newH2load(h.dir, h.loadCPU)
+	}
+	return newWrk(h.dir, h.loadCPU)
 }
 
 func (h *harness) close() { _ = os.RemoveAll(h.dir) }

@@ -1,18 +1,20 @@
 //go:build linux
 
 // Command bench measures Ramjet beside other Go HTTP servers and prints the
-// figures as Markdown. It needs Linux, two cores, taskset and wrk.
+// figures as Markdown. It needs Linux, two cores, taskset, wrk for HTTP/1.1,
+// and h2load and nghttpd for HTTP/2.
 //
 //	go run .                                 # everything
 //	go run . -list                           # the scenarios and servers
 //	go run . -scenarios plain,tls -rounds 9
+//	go run . -scenarios 'h2-*'
 //	go run . -scenarios plain -servers ramjet -cpuprofile /tmp/prof
 //
 // Each server is a process pinned to one core, and the load comes from another
 // core over 127.0.0.1. A shared machine's speed drifts, so the servers take
 // turns in short runs and each run is compared only with the baseline's run of
-// the same round. A wrong reply or a socket error voids its scenario's figures
-// and makes the command fail.
+// the same round. A wrong reply, a socket error or a failed stream voids its
+// scenario's figures and makes the command fail.
 package main
 
 import (
@@ -63,7 +65,7 @@ func main() {
 
 func parseFlags() (options, error) {
 	var o options
-	flag.Func("scenarios", "comma-separated `names` of scenarios (default all)", names(&o.scenarios, scenarioNames()))
+	flag.Func("scenarios", "comma-separated `names` of scenarios; a trailing * matches any ending (default all)", names(&o.scenarios, scenarioNames()))
 	flag.Func("servers", "comma-separated `names` of servers (default each scenario's own)", names(&o.servers, serverNames()))
 	flag.IntVar(&o.rounds, "rounds", 5, "runs of each server in each scenario")
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "length of a run, in whole seconds")
@@ -82,22 +84,26 @@ func parseFlags() (options, error) {
 	return o, nil
 }
 
-// names parses a flag that lists some of the known names.
+// names parses a flag that lists some of the known names, whole or as "prefix*".
 func names(dst *[]string, known []string) func(string) error {
 	return func(value string) error {
-		for name := range strings.SplitSeq(value, ",") {
-			if !slices.Contains(known, name) {
-				return fmt.Errorf("%q is not one of %s", name, strings.Join(known, ", "))
+		for pattern := range strings.SplitSeq(value, ",") {
+			prefix, wild := strings.CutSuffix(pattern, "*")
+			matches := func(name string) bool { return name == pattern || wild && strings.HasPrefix(name, prefix) }
+			if !slices.ContainsFunc(known, matches) {
+				return fmt.Errorf("%q matches none of %s", pattern, strings.Join(known, ", "))
 			}
-			if !slices.Contains(*dst, name) {
-				*dst = append(*dst, name)
+			for _, name := range known {
+				if matches(name) && !slices.Contains(*dst, name) {
+					*dst = append(*dst, name)
+				}
 			}
 		}
 		return nil
 	}
 }
 
-func serverNames() []string { return slices.Sorted(maps.Keys(app.Servers)) }
+func serverNames() []string { return append(slices.Sorted(maps.Keys(app.Servers)), nghttpdName) }
 
 func list() {
 	for _, sc := range scenarios {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/ramjet/ramjet/bench/internal/app"
 )
 
 // warmUp lets a server grow its heap, stacks and pools before it is measured.
@@ -37,7 +39,7 @@ type series struct {
 // measure runs a scenario. Its servers all stay up throughout, since an idle
 // one costs nothing and restarting would put time between paired runs.
 func (h *harness) measure(ctx context.Context, sc scenario) (all []series, err error) {
-	var base spec
+	base := spec{Config: app.Config{HTTP2: sc.h2, Transfer: h2Transfer}, dir: h.dir}
 	if sc.tls {
 		base.Cert, base.Key = h.cert, h.key
 	}
@@ -104,7 +106,7 @@ func (h *harness) startBackend(ctx context.Context) (*process, error) {
 
 // prepare warms a server up, and then starts its profile if one is wanted.
 func (h *harness) prepare(ctx context.Context, sc scenario, p *process) error {
-	if _, err := h.runOnce(ctx, sc, p, warmUp); err != nil || h.profileDir == "" {
+	if _, err := h.runOnce(ctx, sc, p, warmUp); err != nil || h.profileDir == "" || p.Name == nghttpdName {
 		return err
 	}
 	return p.profile(filepath.Join(h.profileDir, sc.name+"-"+p.Name+".prof"))
@@ -113,6 +115,10 @@ func (h *harness) prepare(ctx context.Context, sc scenario, p *process) error {
 // runOnce puts all the scenario's loads on p at once, between two checks.
 // The CPU time covers just the generator's run, opening its connections included.
 func (h *harness) runOnce(ctx context.Context, sc scenario, p *process, d time.Duration) ([]result, error) {
+	gen, err := h.generatorFor(sc)
+	if err != nil {
+		return nil, err
+	}
 	if err := h.checkAll(ctx, sc, p); err != nil {
 		return nil, fmt.Errorf("before the run: %w", err)
 	}
@@ -123,7 +129,7 @@ func (h *harness) runOnce(ctx context.Context, sc scenario, p *process, d time.D
 	results, errs := make([]result, len(sc.loads)), make([]error, len(sc.loads))
 	var wg sync.WaitGroup
 	for i, l := range sc.loads {
-		wg.Go(func() { results[i], errs[i] = h.generator.generate(ctx, p.url(l.path), l, d) })
+		wg.Go(func() { results[i], errs[i] = gen.generate(ctx, p.url(l.path), l, d) })
 	}
 	wg.Wait()
 	after, err := p.cpuTime()

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"time"
@@ -50,7 +49,10 @@ func (h *harness) measureMemory(ctx context.Context, sc memoryScenario) ([][]str
 	}
 	var rows [][]string
 	for _, name := range servers {
-		p, err := start(ctx, h.serverCPU, spec{name, app.Config{Stream: sc.stream}})
+		if name == nghttpdName {
+			continue // it has no HTTP/1.1
+		}
+		p, err := start(ctx, h.serverCPU, spec{Name: name, Config: app.Config{Stream: sc.stream, Transfer: hugeTransfer}})
 		if err != nil {
 			return nil, err
 		}
@@ -125,41 +127,21 @@ func exchange(conn net.Conn, in *bufio.Reader) error {
 	return plainGET.verify(resp)
 }
 
+const hugeTransfer = 1 << 30
+
 // upload returns the server's peak resident set. The handler counts the bytes.
 func (h *harness) upload(ctx context.Context, p *process) (int64, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url(app.UploadPath), app.Transfer())
-	if err != nil {
-		return 0, err
-	}
-	req.ContentLength = app.TransferSize
-	resp, err := h.client.Do(req)
-	if err != nil {
-		return 0, err
-	}
-	want := request{path: app.UploadPath, contentType: app.TextType, body: app.Hello}
-	if err := want.verify(resp); err != nil {
-		return 0, err
-	}
-	return p.memory("VmHWM")
+	return h.peakDuring(ctx, p, uploadOf(hugeTransfer))
 }
 
 // download returns the server's peak resident set.
 func (h *harness) download(ctx context.Context, p *process) (int64, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url(app.DownloadPath), nil)
-	if err != nil {
+	return h.peakDuring(ctx, p, downloadOf(hugeTransfer))
+}
+
+func (h *harness) peakDuring(ctx context.Context, p *process, r request) (int64, error) {
+	if err := h.check(ctx, p, r); err != nil {
 		return 0, err
-	}
-	resp, err := h.client.Do(req)
-	if err != nil {
-		return 0, err
-	}
-	n, err := io.Copy(io.Discard, resp.Body)
-	if err := errors.Join(err, resp.Body.Close()); err != nil {
-		return 0, err
-	}
-	contentType := resp.Header.Get("Content-Type")
-	if resp.StatusCode != http.StatusOK || contentType != app.BlobType || n != app.TransferSize {
-		return 0, fmt.Errorf("got %d, %q, %d bytes; want 200, %q, %d", resp.StatusCode, contentType, n, app.BlobType, app.TransferSize)
 	}
 	return p.memory("VmHWM")
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -32,20 +32,19 @@ type process struct {
 // start runs a child on the given CPUs and a free loopback port, and waits
 // until it accepts connections.
 func start(ctx context.Context, cpus string, s spec) (*process, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	if s.Addr, err = freeAddr(); err != nil {
 		return nil, err
 	}
-	arg, err := json.Marshal(s)
+	command, err := s.command()
 	if err != nil {
 		return nil, err
 	}
 	p := &process{spec: s, exited: make(chan struct{})}
 	// taskset replaces itself with the child, so the process ID is the child's.
-	p.cmd = exec.CommandContext(ctx, "taskset", "-c", cpus, self, childCommand, string(arg))
+	p.cmd = exec.CommandContext(ctx, "taskset", append([]string{"-c", cpus}, command...)...)
+	// nghttpd, unlike our own children, would outlive a harness that is killed.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	// GOMAXPROCS must follow from the pinning.
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GOMAXPROCS=") })
 	// Servers log when the load generator hangs up on them, so their output is
@@ -96,10 +95,12 @@ func (p *process) awaitListening() error {
 // stop ends the child, and reports its output if it did not end well.
 func (p *process) stop() error {
 	_ = p.stdin.Close()
+	// nghttpd has no way to end but by a signal.
+	killed := p.Name == nghttpdName && p.cmd.Process.Kill() == nil
 	kill := time.AfterFunc(5*time.Second, func() { _ = p.cmd.Process.Kill() })
 	defer kill.Stop()
 	<-p.exited
-	if p.err != nil {
+	if p.err != nil && !killed {
 		return fmt.Errorf("%s: %w\n%s", p.Name, p.err, p.output.Bytes())
 	}
 	return nil

@@ -16,7 +16,7 @@ var (
 )
 
 func preamble(o options) string {
-	s := fmt.Sprintf("%s %s/%s. Rounds: %d of %v (TLS: three times as long). Speeds are medians;\n"+
+	s := fmt.Sprintf("%s %s/%s. Rounds: %d of %v (HTTP/1.1 over TLS: three times as long). Speeds are medians;\n"+
 		"a ratio is the median of the rounds' ratios to the baseline, and above 1 is better, for p99 too.",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, o.rounds, o.duration)
 	if o.profileDir != "" {
@@ -62,19 +62,19 @@ func speedRows(sc scenario, all []series) [][]string {
 			runs := s.loads[i]
 			var cpu, ratio, target string
 			if len(sc.loads) == 1 { // CPU time cannot be divided between loads
-				cpu = count(perCPU.median(runs))
+				cpu = rate(perCPU.median(runs))
 			}
 			if s.server == baseline {
 				ratio = "baseline"
 			} else if base >= 0 {
 				ratios := sc.metric.ratios(runs, all[base].loads[i])
 				ratio = fmt.Sprintf("%.2f (%.2f to %.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios))
-				if s.server == subject {
+				if s.server == subject && sc.target > 0 {
 					target = verdict(fmt.Sprintf("%.1f in %s", sc.target, sc.metric.name), median(ratios) >= sc.target)
 				}
 			}
 			rows = append(rows, []string{
-				name, s.server, count(perSecond.median(runs)), cpu,
+				name, s.server, rate(perSecond.median(runs)), cpu,
 				latency(midLatency.median(runs)), latency(tailLatency.median(runs)), ratio, target,
 			})
 		}
@@ -96,6 +96,14 @@ func count(v float64) string {
 		s = s[:i] + "," + s[i:]
 	}
 	return s
+}
+
+// rate keeps a decimal where whole numbers would be too coarse.
+func rate(v float64) string {
+	if v < 100 {
+		return fmt.Sprintf("%.1f", v)
+	}
+	return count(v)
 }
 
 func latency(seconds float64) string {

@@ -32,8 +32,6 @@ const (
 
 	// Language is the Accept-Language that ParamsPath must be sent.
 	Language = "en-GB,en;q=0.9"
-	// TransferSize is the size of an upload and of a download.
-	TransferSize = 1 << 30
 
 	user, post = "gopher", "20481"
 	wait       = 10 * time.Millisecond
@@ -45,6 +43,8 @@ type Config struct {
 	Cert, Key string // PEM files; empty for cleartext
 	Backend   string // the address that BackendPath calls
 	Stream    bool   // request bodies may be too large to buffer
+	HTTP2     bool   // also in cleartext
+	Transfer  int64  // the size of an upload and of a download
 }
 
 // Servers maps a name to the function that runs that server until it fails.
@@ -56,6 +56,8 @@ var Servers = map[string]func(Config) error{
 	"nethttp":         func(cfg Config) error { return onNetHTTP(cfg, newMux(cfg)) },
 	"gin":             func(cfg Config) error { return onNetHTTP(cfg, newGin(cfg)) },
 	"gin-ramjet":      serveGinOnRamjet,
+	"echo":            func(cfg Config) error { return onNetHTTP(cfg, newEcho(cfg)) },
+	"chi":             func(cfg Config) error { return onNetHTTP(cfg, newChi(cfg)) },
 }
 
 type message struct {
@@ -69,8 +71,8 @@ func paramsOK(gotUser, gotPost, gotLanguage string) bool {
 	return gotUser == user && gotPost == post && gotLanguage == Language
 }
 
-// Transfer returns the body of an upload or a download: TransferSize zeros.
-func Transfer() io.Reader { return io.LimitReader(zeros{}, TransferSize) }
+// Zeros returns the body of an upload or a download.
+func Zeros(size int64) io.Reader { return io.LimitReader(zeros{}, size) }
 
 type zeros struct{}
 
@@ -80,9 +82,9 @@ func (zeros) Read(p []byte) (int, error) {
 }
 
 // consume reads an upload to its end and requires all of it.
-func consume(body io.Reader) error {
+func consume(body io.Reader, size int64) error {
 	n, err := io.Copy(io.Discard, body)
-	if err == nil && n != TransferSize {
+	if err == nil && n != size {
 		return io.ErrUnexpectedEOF
 	}
 	return err

@@ -57,11 +57,11 @@ func newFastHandler(cfg Config) fasthttp.RequestHandler {
 			err = pool.Call()
 			ctx.SetBodyString(Hello)
 		case UploadPath:
-			err = consume(ctx.RequestBodyStream())
+			err = consume(ctx.RequestBodyStream(), cfg.Transfer)
 			ctx.SetBodyString(Hello)
 		case DownloadPath:
 			ctx.SetContentType(BlobType)
-			ctx.SetBodyStream(Transfer(), TransferSize)
+			ctx.SetBodyStream(Zeros(cfg.Transfer), int(cfg.Transfer))
 		default:
 			r.Handler(ctx)
 		}

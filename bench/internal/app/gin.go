@@ -37,9 +37,9 @@ func newGin(cfg Config) http.Handler {
 		hello(c, nil)
 	})
 	r.GET(BackendPath, func(c *gin.Context) { hello(c, pool.Call()) })
-	r.POST(UploadPath, func(c *gin.Context) { hello(c, consume(c.Request.Body)) })
+	r.POST(UploadPath, func(c *gin.Context) { hello(c, consume(c.Request.Body, cfg.Transfer)) })
 	r.GET(DownloadPath, func(c *gin.Context) {
-		c.DataFromReader(http.StatusOK, TransferSize, BlobType, Transfer(), nil)
+		c.DataFromReader(http.StatusOK, cfg.Transfer, BlobType, Zeros(cfg.Transfer), nil)
 	})
 	return r
 }

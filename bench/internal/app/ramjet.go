@@ -11,15 +11,15 @@ import (
 )
 
 func serveRamjet(cfg Config) error {
-	return listenAndServe(cfg, &ramjet.Server{Addr: cfg.Addr, Handler: newRouter(cfg)})
+	return listenAndServe(cfg, &ramjet.Server{Addr: cfg.Addr, Protocols: cfg.protocols(), Handler: newRouter(cfg)})
 }
 
 func serveRamjetPortable(cfg Config) error {
-	return listenAndServe(cfg, &ramjet.Server{Addr: cfg.Addr, Handler: newRouter(cfg), Engine: ramjet.EnginePortable})
+	return listenAndServe(cfg, &ramjet.Server{Addr: cfg.Addr, Protocols: cfg.protocols(), Handler: newRouter(cfg), Engine: ramjet.EnginePortable})
 }
 
 func serveGinOnRamjet(cfg Config) error {
-	return listenAndServe(cfg, &ramjet.Server{Addr: cfg.Addr, Handler: newGin(cfg)})
+	return listenAndServe(cfg, &ramjet.Server{Addr: cfg.Addr, Protocols: cfg.protocols(), Handler: newGin(cfg)})
 }
 
 func newRouter(cfg Config) *ramjet.Router {
@@ -48,15 +48,15 @@ func newRouter(cfg Config) *ramjet.Router {
 		return hello(c)
 	})
 	r.POST(UploadPath, func(c *ramjet.Context) error {
-		if err := consume(c.Body()); err != nil {
+		if err := consume(c.Body(), cfg.Transfer); err != nil {
 			return err
 		}
 		return hello(c)
 	})
 	r.GET(DownloadPath, func(c *ramjet.Context) error {
 		c.SetHeader("Content-Type", BlobType)
-		c.SetHeader("Content-Length", strconv.Itoa(TransferSize))
-		_, err := io.Copy(c, Transfer())
+		c.SetHeader("Content-Length", strconv.FormatInt(cfg.Transfer, 10))
+		_, err := io.Copy(c, Zeros(cfg.Transfer))
 		return err
 	})
 	return r
