@@ -69,6 +69,12 @@ func (l *listenFlags) serve(what string, h http.Handler) error {
 	fmt.Printf("Serving %s at %s\n", what, baseURL(ln.Addr().(*net.TCPAddr), config != nil))
 
 	srv := &ramjet.Server{Handler: h, TLSConfig: config, IdleTimeout: idleTimeout}
+	// TLS negotiates the version; in cleartext the client's first bytes tell.
+	srv.Protocols = new(http.Protocols)
+	srv.Protocols.SetHTTP1(true)
+	srv.Protocols.SetHTTP2(true)
+	srv.Protocols.SetUnencryptedHTTP2(true)
+
 	failed := make(chan error, 1)
 	go func() {
 		if config != nil {

@@ -17,6 +17,8 @@ var serveCommand = command{
 its index.html, never a listing. Names that begin with a dot are hidden, and
 symbolic links are followed only when they are relative and stay within DIR.
 
+HTTP/1.1 and HTTP/2 share the port, with or without TLS.
+
 SIGINT or SIGTERM lets open requests finish; a second signal stops at once.`,
 	setup: func(flags *flag.FlagSet) func([]string) error {
 		var s serveFlags

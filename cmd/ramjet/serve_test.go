@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"io"
@@ -53,6 +54,15 @@ func (p *process) wait() (status int, stderr string) {
 	rest, _ := io.ReadAll(p.stderr)
 	_ = p.cmd.Wait() // the status says the same
 	return p.cmd.ProcessState.ExitCode(), string(rest)
+}
+
+// speak has p's client use only the given version of HTTP.
+func (p *process) speak(major int, config *tls.Config) {
+	var protocols http.Protocols
+	protocols.SetHTTP1(major == 1)
+	protocols.SetHTTP2(major == 2)
+	protocols.SetUnencryptedHTTP2(major == 2)
+	p.client.Transport = &http.Transport{Protocols: &protocols, TLSClientConfig: config}
 }
 
 // fetch sends a request such as "GET /a" with header names and values in pairs.
@@ -172,9 +182,24 @@ func TestServeUsesTheCertificate(t *testing.T) {
 	})
 
 	p := start(t, dir, "--cert", "cert.pem", "site", "--key", "key.pem", "--addr", "127.0.0.1:0")
-	p.client = donor.Client()
-	if resp, body := p.fetch(t, "GET /f"); resp.TLS == nil || body != "over TLS" {
-		t.Errorf("%s gave %q; TLS: %t", p.url, body, resp.TLS != nil)
+	roots := x509.NewCertPool()
+	roots.AddCert(donor.Certificate())
+	for major := 1; major <= 2; major++ {
+		p.speak(major, &tls.Config{RootCAs: roots})
+		if resp, body := p.fetch(t, "GET /f"); resp.TLS == nil || resp.ProtoMajor != major || body != "over TLS" {
+			t.Errorf("HTTP/%d: %s gave %q in %s; TLS: %t", major, p.url, body, resp.Proto, resp.TLS != nil)
+		}
+	}
+}
+
+func TestServeSpeaksBothVersionsInCleartext(t *testing.T) {
+	content := strings.Repeat("0123456789", 100_000)
+	p := start(t, folder(t, map[string]string{"f": content}), "--addr", "127.0.0.1:0")
+	for major := 1; major <= 2; major++ {
+		p.speak(major, nil)
+		if resp, body := p.fetch(t, "GET /f"); resp.ProtoMajor != major || body != content {
+			t.Errorf("HTTP/%d: got %d bytes in %s", major, len(body), resp.Proto)
+		}
 	}
 }
 
@@ -183,11 +208,12 @@ const bigSize = 64 << 20
 
 // signalDuringDownload returns a process that has begun to drain, and the
 // unread body that holds it up.
-func signalDuringDownload(t *testing.T, sig os.Signal) (*process, io.Reader) {
+func signalDuringDownload(t *testing.T, sig os.Signal, major int) (*process, io.Reader) {
 	t.Helper()
 	dir := folder(t, map[string]string{"big": ""})
 	must(t, os.Truncate(filepath.Join(dir, "big"), bigSize))
 	p := start(t, dir, "--addr", "127.0.0.1:0")
+	p.speak(major, nil)
 	resp, err := p.client.Get(p.url + "/big")
 	must(t, err)
 	t.Cleanup(func() { resp.Body.Close() })
@@ -200,9 +226,12 @@ func signalDuringDownload(t *testing.T, sig os.Signal) (*process, io.Reader) {
 }
 
 func TestSignalDrains(t *testing.T) {
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
-		t.Run(sig.String(), func(t *testing.T) {
-			p, body := signalDuringDownload(t, sig)
+	for name, tt := range map[string]struct {
+		sig   os.Signal
+		major int
+	}{"SIGINT": {syscall.SIGINT, 1}, "SIGTERM": {syscall.SIGTERM, 1}, "SIGTERM over HTTP2": {syscall.SIGTERM, 2}} {
+		t.Run(name, func(t *testing.T) {
+			p, body := signalDuringDownload(t, tt.sig, tt.major)
 			if n, err := io.Copy(io.Discard, body); n != bigSize || err != nil {
 				t.Errorf("read %d of %d bytes: %v", n, bigSize, err)
 			}
@@ -214,7 +243,7 @@ func TestSignalDrains(t *testing.T) {
 }
 
 func TestSecondSignalEndsTheDrain(t *testing.T) {
-	p, body := signalDuringDownload(t, syscall.SIGINT)
+	p, body := signalDuringDownload(t, syscall.SIGINT, 1)
 	must(t, p.cmd.Process.Signal(syscall.SIGINT))
 	if status, stderr := p.wait(); status != 1 || !strings.Contains(stderr, "stopped before") {
 		t.Errorf("status %d, stderr %q; want 1 and the reason", status, stderr)

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -90,9 +91,9 @@ func TestBoundHoldsUnderConcurrentRequests(t *testing.T) {
 	}
 }
 
-func TestRunPrintsItsURLAndFinishesOpenRequests(t *testing.T) {
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
+// start calls run, and returns the address that it prints and its result to come.
+func start(ctx context.Context, t *testing.T) (string, <-chan error) {
+	t.Helper()
 	printed, out := io.Pipe()
 	done := make(chan error, 1)
 	go func() {
@@ -104,6 +105,32 @@ func TestRunPrintsItsURLAndFinishesOpenRequests(t *testing.T) {
 	if !ok {
 		t.Fatalf("printed %q and no URL", line)
 	}
+	return addr, done
+}
+
+func TestRunSpeaksBothVersionsOnOnePort(t *testing.T) {
+	addr, _ := start(t.Context(), t)
+	for major := 1; major <= 2; major++ {
+		var protocols http.Protocols
+		protocols.SetHTTP1(major == 1)
+		protocols.SetUnencryptedHTTP2(major == 2)
+		client := &http.Client{Transport: &http.Transport{Protocols: &protocols}}
+		resp, err := client.Post("http://"+addr+"/todos", "application/json", strings.NewReader(`{"title":"a"}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		body, err := io.ReadAll(resp.Body)
+		resp.Body.Close()
+		if want := fmt.Sprintf(`{"id":%d,"title":"a","done":false}`, major); resp.ProtoMajor != major || string(body) != want {
+			t.Errorf("HTTP/%d: got %s in %s, %v; want %s", major, body, resp.Proto, err, want)
+		}
+	}
+}
+
+func TestRunPrintsItsURLAndFinishesOpenRequests(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	addr, done := start(ctx, t)
 
 	conn, err := net.Dial("tcp", addr)
 	if err != nil {

@@ -3,6 +3,7 @@
 //	go run ./examples/api
 //	curl --json '{"title": "Try Ramjet"}' http://127.0.0.1:8080/todos
 //	curl http://127.0.0.1:8080/todos
+//	curl --http2-prior-knowledge http://127.0.0.1:8080/todos
 //
 // It holds at most 1,000 items, each with a title of up to 200 characters, and
 // forgets them when it stops.
@@ -14,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -55,6 +57,11 @@ func run(ctx context.Context, addr string, out io.Writer) error {
 		IdleTimeout:  2 * time.Minute,
 	}
 	defer srv.Close()
+
+	// Over TLS, HTTP/2 is on by default. In cleartext it has to be asked for.
+	srv.Protocols = new(http.Protocols)
+	srv.Protocols.SetHTTP1(true)
+	srv.Protocols.SetUnencryptedHTTP2(true)
 
 	failed := make(chan error, 1)
 	go func() { failed <- srv.Serve(ln) }()
