@@ -76,16 +76,16 @@ func TestFrameworksAnswerAsOnNetHTTP(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBackend(t)
 			defer close(b.events)
-			compare(t, app(b), stacks(), func() http.Handler { return app(b) }, append(particular[name], common...))
+			compare(t, app(b), stacks(protocols...), func() http.Handler { return app(b) }, append(particular[name], common...))
 		})
 	}
 }
 
-// eachApp runs test against every app on every stack.
-func eachApp(t *testing.T, test func(*testing.T, site, *backend)) {
+// eachApp runs test against every app on every stack of the given protocols.
+func eachApp(t *testing.T, over []protocol, test func(*testing.T, site, *backend)) {
 	for name, app := range apps {
-		for _, s := range stacks() {
-			t.Run(name+"/"+s.name, func(t *testing.T) {
+		for _, s := range stacks(over...) {
+			t.Run(name+"/"+s.String(), func(t *testing.T) {
 				b := newBackend(t)
 				test(t, s.start(t, app(b)), b)
 			})
@@ -119,7 +119,7 @@ func subscribe(t *testing.T, s site, b *backend) (*http.Response, *bufio.Scanner
 }
 
 func TestEventsArriveAsTheyAreFlushed(t *testing.T) {
-	eachApp(t, func(t *testing.T, s site, b *backend) {
+	eachApp(t, protocols, func(t *testing.T, s site, b *backend) {
 		_, lines := subscribe(t, s, b)
 		close(b.events)
 		for lines.Scan() {
@@ -132,7 +132,7 @@ func TestEventsArriveAsTheyAreFlushed(t *testing.T) {
 }
 
 func TestStreamsSeeTheirClientLeave(t *testing.T) {
-	eachApp(t, func(t *testing.T, s site, b *backend) {
+	eachApp(t, protocols, func(t *testing.T, s site, b *backend) {
 		resp, _ := subscribe(t, s, b)
 		resp.Body.Close()
 		await(t, b.gone, "the handler to notice")
@@ -140,7 +140,7 @@ func TestStreamsSeeTheirClientLeave(t *testing.T) {
 }
 
 func TestFrameworksCanHijack(t *testing.T) {
-	eachApp(t, func(t *testing.T, s site, _ *backend) {
+	eachApp(t, []protocol{http1}, func(t *testing.T, s site, _ *backend) {
 		conn, err := net.Dial("tcp", s.addr)
 		must(t, err)
 		defer conn.Close()

@@ -122,14 +122,14 @@ func TestChiMiddlewareWorksAroundNativeHandlers(t *testing.T) {
 		}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			compare(t, plainSite(tt.mw...), servers(), func() http.Handler { return nativeSite(tt.mw...) }, tt.exchanges)
+			compare(t, plainSite(tt.mw...), servers(protocols...), func() http.Handler { return nativeSite(tt.mw...) }, tt.exchanges)
 		})
 	}
 }
 
 func TestChiLoggerSeesWhatWasSent(t *testing.T) {
-	for _, s := range servers() {
-		t.Run(s.name, func(t *testing.T) {
+	for _, s := range servers(protocols...) {
+		t.Run(s.String(), func(t *testing.T) {
 			logged := make(chan [2]int, 1)
 			site := s.start(t, nativeSite(chimw.RequestLogger(logFormatter(func(status, size int) { logged <- [2]int{status, size} }))))
 			for _, request := range []string{"GET /hello/ann", "GET /long", "GET /error", "GET /nowhere", "PUT /echo"} {
