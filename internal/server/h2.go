@@ -35,6 +35,7 @@ type h2Conn struct {
 	held        int       // streams that count against the limit: see vacate
 	headBytes   int       // of the active streams
 	accepted    int
+	output      *[]byte // the pool's box for the core's buffer; nil if that is not borrowed
 	writing     bool
 	woke        bool // Resume has woken a handler since the last write
 	h2Clock
@@ -108,6 +109,10 @@ func (c *h2Conn) work() {
 		s.serve()
 		c.mu.Lock()
 	}
+	if c.active == 0 && c.core.Pending() == 0 {
+		putOutput(c.output, c.core.TakeOutput(nil)) // an idle connection keeps no buffer
+		c.output = nil
+	}
 	gone := c.stage == h2Closed && c.active == 0
 	if gone {
 		c.stage = h2Gone
@@ -123,6 +128,24 @@ var outputBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // maxKeptH2Output bounds a pooled output buffer.
 const maxKeptH2Output = 256 << 10
 
+// borrowOutput has the core collect its output in a pooled buffer, and returns what
+// it has collected so far. c.mu is held.
+func (c *h2Conn) borrowOutput() []byte {
+	c.output = outputBuffers.Get().(*[]byte)
+	return c.core.TakeOutput(*c.output)
+}
+
+// putOutput pools buf in box, unless it did not come from there.
+func putOutput(box *[]byte, buf []byte) {
+	if box == nil {
+		return
+	}
+	if *box = nil; cap(buf) <= maxKeptH2Output {
+		*box = buf
+	}
+	outputBuffers.Put(box)
+}
+
 // write sends the output, or if there is none ends it. c.mu is held, but is
 // released meanwhile.
 func (c *h2Conn) write() {
@@ -130,8 +153,8 @@ func (c *h2Conn) write() {
 		c.shut()
 		return
 	}
-	spare := outputBuffers.Get().(*[]byte)
-	out := c.core.TakeOutput(*spare)
+	box := c.output
+	out := c.borrowOutput()
 	woke := c.woke
 	c.writing, c.woke = true, false
 	c.mu.Unlock()
@@ -149,16 +172,7 @@ func (c *h2Conn) write() {
 		_ = c.socket().Close() // the reader notices
 	}
 	c.resume()
-	if c.core.Pending() == 0 && c.active == 0 {
-		// An idle connection keeps no buffer.
-		if idle := c.core.TakeOutput(nil); cap(idle) > cap(out) {
-			out = idle
-		}
-	}
-	if *spare = nil; cap(out) <= maxKeptH2Output {
-		*spare = out
-	}
-	outputBuffers.Put(spare)
+	putOutput(box, out)
 }
 
 func (c *h2Conn) send(out []byte) error {

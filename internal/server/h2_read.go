@@ -118,6 +118,9 @@ func (c *h2Conn) onEvent(e *h2.Event[*h2Stream], now time.Time) {
 const minHeadBudget = 4 << 20
 
 func (c *h2Conn) onRequest(e *h2.Event[*h2Stream], now time.Time) {
+	if c.output == nil && c.core.Pending() == 0 {
+		c.borrowOutput()
+	}
 	size := len(c.core.Head.Buf)
 	if c.held >= c.settings.core.MaxStreams || c.active > 0 && c.headBytes > max(minHeadBudget, c.svc.headLimit)-size {
 		c.refuse(e, &h2.Error{Code: h2.RefusedStream, Reason: "too_many_streams"})
