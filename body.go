@@ -18,6 +18,7 @@ type requestBody struct {
 	reader io.ReadCloser
 
 	limit *bodyLimit // nil until one is set
+	begun bool       // some may have been read
 
 	// After BodyBytes, the body is replay, which reads data again.
 	data   []byte
@@ -60,19 +61,25 @@ func (c *Context) bodyReader() *io.ReadCloser {
 
 // Body returns the request's body, which has no limit until SetBodyLimit gives it
 // one. It can be read while the response is written, and on another goroutine.
-func (c *Context) Body() io.Reader { return *c.bodyReader() }
+func (c *Context) Body() io.Reader {
+	c.bodyState().begun = true
+	return *c.bodyReader()
+}
 
 // SetBodyLimit makes reading more than n bytes of the body, by any means, fail
 // with an [*http.MaxBytesError]. A later call replaces the limit, so a route can
 // raise that of its group. A negative n counts as 0.
 func (c *Context) SetBodyLimit(n int64) {
-	b := c.bodyState()
-	if b.limit == nil {
-		reader := c.bodyReader()
-		b.limit = &bodyLimit{ReadCloser: *reader}
+	// Middleware may have put a decoder around an earlier limit, and then what
+	// comes out of that needs one too.
+	b, reader := c.bodyState(), c.bodyReader()
+	if b.limit == nil || *reader != io.ReadCloser(b.limit) {
+		b.limit = &bodyLimit{ReadCloser: *reader, earlier: b.limit}
 		*reader = b.limit
 	}
-	b.limit.max.Store(max(n, 0))
+	for l := b.limit; l != nil; l = l.earlier {
+		l.max.Store(max(n, 0))
+	}
 }
 
 // wholeBodyLimit is the limit for methods that take in the whole body.
@@ -89,21 +96,28 @@ func (b *requestBody) wholeBodyLimit() int64 {
 func (c *Context) BodyBytes() ([]byte, error) {
 	b, reader := c.bodyState(), c.bodyReader()
 	limit := b.wholeBodyLimit()
+	if c.native() && !b.begun && c.lengthHint() > limit {
+		return nil, &http.MaxBytesError{Limit: limit} // and a client that waits is not asked for it
+	}
+	data := b.data
 	if b.replay == nil || *reader != io.ReadCloser(b.replay) {
-		data, err := readAll(*reader, c.lengthHint(), limit)
-		if err != nil {
+		var err error
+		b.begun = true
+		if data, err = readAll(*reader, c.lengthHint(), limit); err != nil {
 			*reader = failedBody{err} // what was read is gone, and the rest must not pass for all
 			return nil, err
 		}
-		b.data = data
 	}
-	if int64(len(b.data)) > limit {
-		return nil, &http.MaxBytesError{Limit: limit}
-	}
-	b.replay = new(replayBody)
-	b.replay.Reset(b.data)
-	*reader = b.replay
-	return b.data, nil
+	c.replay(data)
+	return data, nil
+}
+
+// replay makes data the body, from its start.
+func (c *Context) replay(data []byte) {
+	b := c.bodyState()
+	b.data, b.replay = data, new(replayBody)
+	b.replay.Reset(data)
+	*c.bodyReader() = b.replay
 }
 
 func (c *Context) lengthHint() int64 {
@@ -154,9 +168,10 @@ func (failedBody) Close() error               { return nil }
 // A bodyLimit is like http.MaxBytesReader, with a limit that can be changed.
 type bodyLimit struct {
 	io.ReadCloser
-	max  atomic.Int64
-	read int64
-	err  error
+	earlier *bodyLimit // further in, on the same body
+	max     atomic.Int64
+	read    int64
+	err     error
 }
 
 func (l *bodyLimit) Read(p []byte) (int, error) {

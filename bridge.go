@@ -2,7 +2,10 @@ package ramjet
 
 import (
 	"context"
+	"io"
+	"mime/multipart"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -47,8 +50,12 @@ type bridgeCall struct {
 	matched  string
 	allow    string
 	body     *requestBody
+	reader   io.ReadCloser
+	form     *multipart.Form
 
-	err atomic.Pointer[error] // what the inside returned
+	// What the inside returned, and what it got from BodyBytes if it had reader.
+	err  atomic.Pointer[error]
+	read atomic.Pointer[[]byte]
 }
 
 func (b *bridge) enter(c *Context, next Handler) error {
@@ -56,12 +63,18 @@ func (b *bridge) enter(c *Context, next Handler) error {
 	call := &bridgeCall{
 		bridge: b, next: next, writer: c.writer, endpoint: c.endpoint,
 		params: slices.Clone(c.match.Params), matched: c.matchedPath(), allow: c.allow,
+		reader: c.request.Body, form: c.request.MultipartForm,
 	}
 	if c.body != nil {
 		call.body = new(*c.body)
 	}
 	c.writer.call.Store(call)
-	b.handler.ServeHTTP(c.writer, c.request.WithContext(context.WithValue(c.request.Context(), b, call)))
+	r := c.request.WithContext(context.WithValue(c.request.Context(), b, call))
+	defer removeUploads(r, call.form) // no server knows of this copy
+	b.handler.ServeHTTP(c.writer, r)
+	if data := call.read.Load(); data != nil {
+		c.replay(*data)
+	}
 	err := call.err.Load()
 	if err == nil {
 		return nil
@@ -81,14 +94,18 @@ func (b *bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	c := newContext()
 	defer c.release()
-	c.writer, c.request, c.outerForm = track(w, call.writer), r, r.MultipartForm
+	c.writer, c.request, c.outerForm = track(w, call.writer), r, call.form
 	c.endpoint, c.matched, c.allow = call.endpoint, call.matched, call.allow
 	c.match.Params = append(c.match.Params[:0], call.params...)
 	if call.body != nil {
 		c.body = call.body.inherit()
 	}
+	sameBody := r.Body != nil && reflect.ValueOf(r.Body).Comparable() && r.Body == call.reader
 	if err := c.run(call.next); err != nil {
 		call.err.Store(&err)
+	}
+	if sameBody && c.body != nil && c.body.replay != nil {
+		call.read.Store(new(c.body.data))
 	}
 }
 

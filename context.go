@@ -106,6 +106,9 @@ func (c *Context) HTTP() (http.ResponseWriter, *http.Request) {
 			r.Body = c.body.reader
 		}
 		c.writer, c.request = &trackingWriter{ResponseWriter: w}, r
+		if c.body != nil {
+			c.shareForm()
+		}
 		c.writer.status, c.writer.size = c.exchange.Written()
 		if c.exchange.Aborted() {
 			c.writer.abort(abortAlways)

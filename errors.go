@@ -57,6 +57,9 @@ func (c *Context) render(err error) {
 		// Outer layers pass the error on or translate it. The answer stands.
 		return
 	}
+	if e, ok := err.(*Error); ok && e == nil { //nolint:errorlint // unwrapping it would panic
+		err = errors.New("ramjet: a nil *Error was returned as an error")
+	}
 	c.rendered = err
 	if c.begun() || errors.Is(err, http.ErrAbortHandler) {
 		c.abort()
@@ -118,7 +121,7 @@ func (c *Context) forgetContent() {
 
 func (c *Context) renderDefault(err error) {
 	answer, ok := errors.AsType[*Error](err)
-	if !ok || answer == nil {
+	if !ok {
 		answer = &Error{Status: http.StatusInternalServerError}
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			answer.Status = http.StatusRequestEntityTooLarge

@@ -9,6 +9,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
+	"os"
 )
 
 const (
@@ -24,12 +25,13 @@ const (
 // without those of the query. The limit is that of BodyBytes.
 //
 // Its error is an [*Error]: 415 for a body of another type, 413 for one that is
-// too large, and 400 for one that is malformed.
+// too large, 408 for one that timed out, and 400 for one that is malformed.
 func (c *Context) Form() (url.Values, error) {
 	b := c.bodyState()
 	if !b.parsed {
 		b.parsed = true
 		b.form, b.formErr = c.parseForm(b)
+		c.shareForm()
 	}
 	return b.form, b.formErr
 }
@@ -118,8 +120,22 @@ func (c *Context) removeUploads() {
 	if b := c.body; b != nil && b.multipart != nil && !b.inherited {
 		_ = b.multipart.RemoveAll()
 	}
-	if r := c.request; r != nil && r.MultipartForm != nil && r.MultipartForm != c.outerForm {
+	if c.request != nil {
+		removeUploads(c.request, c.outerForm)
+	}
+}
+
+func removeUploads(r *http.Request, except *multipart.Form) {
+	if r.MultipartForm != nil && r.MultipartForm != except {
 		_ = r.MultipartForm.RemoveAll()
+	}
+}
+
+// shareForm shows a multipart form to net/http's methods, since the body that they
+// would read it from is spent.
+func (c *Context) shareForm() {
+	if r := c.request; r != nil && c.body.multipart != nil && r.MultipartForm == nil {
+		r.MultipartForm, r.PostForm, r.Form = c.body.multipart, c.body.multipart.Value, nil
 	}
 }
 
@@ -131,6 +147,9 @@ func unsupportedType(want string) error {
 func bodyError(what string, err error) error {
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return &Error{Status: http.StatusRequestEntityTooLarge, Message: fmt.Sprintf("the body is larger than %d bytes", tooLarge.Limit), Err: err}
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return &Error{Status: http.StatusRequestTimeout, Message: "the body did not arrive in time", Err: err}
 	}
 	if errors.Is(err, multipart.ErrMessageTooLarge) {
 		return &Error{Status: http.StatusRequestEntityTooLarge, Message: "the form has too many or too large values", Err: err}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/ramjet/ramjet/internal/message"
 )
@@ -74,7 +75,7 @@ func (s *jsonSender) Write(p []byte) (int, error) {
 // BindJSON decodes the body into v. The limit is that of BodyBytes.
 //
 // A fault of the client's is an [*Error]: 400, with a message that names the field
-// or the place; 413; or 415 if there is a Content-Type and it is not JSON.
+// or the place; 408; 413; or 415 if there is a Content-Type and it is not JSON.
 func (c *Context) BindJSON(v any) error {
 	if contentType := c.Header("Content-Type"); contentType != "" && !isJSONType(contentType) {
 		return unsupportedType(jsonType)
@@ -86,6 +87,9 @@ func (c *Context) BindJSON(v any) error {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF")) // RFC 8259, 8.1
 	if len(bytes.TrimSpace(data)) == 0 {
 		return &Error{Status: http.StatusBadRequest, Message: "the body is empty, and must be JSON"}
+	}
+	if !utf8.Valid(data) {
+		return &Error{Status: http.StatusBadRequest, Message: "the body is not UTF-8, as JSON must be"}
 	}
 	if codec := c.codec(); codec != nil {
 		err = codec.Unmarshal(data, v)

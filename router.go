@@ -119,7 +119,8 @@ func (r *Router) Handle(method, pattern string, h Handler, mw ...Middleware) {
 }
 
 // Mount sends h every request, of any method, whose path is prefix or lies below
-// it and has no better route. The prefix is not stripped.
+// it and has no better route. The prefix is not stripped. A path with a ".."
+// segment is not below any prefix but "/".
 func (r *Router) Mount(prefix string, h http.Handler) {
 	if h == nil {
 		misuse("nil handler for %q", prefix)

@@ -68,7 +68,7 @@ func (l *listenFlags) serve(what string, h http.Handler) error {
 	defer signal.Stop(signals)
 	fmt.Printf("Serving %s at %s\n", what, baseURL(ln.Addr().(*net.TCPAddr), config != nil))
 
-	srv := &ramjet.Server{Handler: h, TLSConfig: config, IdleTimeout: idleTimeout}
+	srv := &ramjet.Server{Handler: h, TLSConfig: config, ReadHeaderTimeout: time.Minute, IdleTimeout: idleTimeout}
 	// TLS negotiates the version; in cleartext the client's first bytes tell.
 	srv.Protocols = new(http.Protocols)
 	srv.Protocols.SetHTTP1(true)

@@ -103,14 +103,22 @@ func (c *portableConn) CloseWrite() error {
 }
 
 func (c *portableConn) Reset() {
-	raw := c.Conn
-	if tc, ok := raw.(*tls.Conn); ok {
-		raw = tc.NetConn() // close_notify would announce a clean end
+	outer := c.Conn
+	if tc, ok := outer.(*tls.Conn); ok {
+		outer = tc.NetConn() // close_notify would announce a clean end
 	}
-	if l, ok := raw.(interface{ SetLinger(int) error }); ok {
-		_ = l.SetLinger(0) // without it, the close below is the best there is
+	defer outer.Close() // the best there is, if no socket can be reached
+	for inner := outer; ; {
+		switch layer := inner.(type) {
+		case interface{ SetLinger(int) error }:
+			_ = layer.SetLinger(0)
+			return
+		case interface{ NetConn() net.Conn }:
+			inner = layer.NetConn()
+		default:
+			return
+		}
 	}
-	_ = raw.Close()
 }
 
 func (c *portableConn) Release() (net.Conn, []byte, error) {

@@ -91,6 +91,10 @@ func (e *Exchange) Write(p []byte) (int, error) {
 	} else if err := e.pass(p, false); err != nil {
 		return 0, err
 	}
+	if e.written == e.Response.Length && e.written > 2*int64(maxPending) {
+		// net/http would have sent it by now, and the handler may have more to do.
+		return size, e.Flush()
+	}
 	return size, nil
 }
 

@@ -150,7 +150,16 @@ func (n *node[T]) find(m *Match[T], at int) *T {
 		m.Params = append(m.Params, message.NewSpan(start, len(path)))
 		return value
 	}
+	if n.subtree != nil && at > 0 && climbs(path[at:]) {
+		return nil // a handler that cleans the path could find itself outside the prefix
+	}
 	return n.subtree.choose(m)
+}
+
+// climbs reports whether an escaped path has a ".." segment once it is decoded.
+func climbs(path string) bool {
+	path = Unescape(path)
+	return strings.Contains(path, "/../") || strings.HasSuffix(path, "/..")
 }
 
 // choose picks the route for the method. n may be nil.

@@ -43,6 +43,9 @@ type conn struct {
 	tls        *tls.Conn // nil in cleartext
 	prev, next *conn     // guarded by Server.mu
 
+	// mustReset says that a clean close would make a cut response look whole.
+	mustReset atomic.Bool
+
 	describe sync.Once
 	info     exchange.Conn
 
@@ -112,7 +115,7 @@ func (c *conn) handshake() bool {
 	if err := c.tls.HandshakeContext(c.Conn().Context); err != nil {
 		if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && header.Conn != nil && looksLikeHTTP(header.RecordHeader) {
 			_, _ = io.WriteString(header.Conn, "HTTP/1.0 400 Bad Request\r\n\r\nClient sent an HTTP request to an HTTPS server.\n")
-			c.linger()
+			c.linger(true)
 			err = errors.New("client sent an HTTP request to an HTTPS server")
 		}
 		c.counters.errors.Add(1)
@@ -211,9 +214,10 @@ const lingerTime = 500 * time.Millisecond
 
 // linger ends the output and discards input until the peer closes too. Closing
 // with input unread would reset the connection, and the peer could lose the end
-// of the response (RFC 9112, 9.6).
-func (c *conn) linger() {
-	if c.closeWrite() {
+// of the response (RFC 9112, 9.6). Where the output cannot be ended by itself, the
+// peer may be waiting for the close, so that is put off only if input is expected.
+func (c *conn) linger(expected bool) {
+	if c.closeWrite() || expected {
 		c.await(phaseActive, lingerTime)
 		_, _ = io.Copy(io.Discard, struct{ io.Reader }{c.socket()}) // ends by EOF or by the deadline
 	}
@@ -221,11 +225,9 @@ func (c *conn) linger() {
 
 // closeWrite ends the output, if the connection allows that by itself.
 func (c *conn) closeWrite() bool {
-	if c.tls != nil && c.info.TLS != nil && c.tls.CloseWrite() != nil {
-		return false
-	}
+	notified := c.tls != nil && c.tls.CloseWrite() == nil
 	half, ok := c.socket().(interface{ CloseWrite() error })
-	return ok && half.CloseWrite() == nil
+	return ok && half.CloseWrite() == nil || notified
 }
 
 // socket returns the connection beneath any TLS.
@@ -238,6 +240,9 @@ func (c *conn) socket() net.Conn {
 
 // close is the end of a connection that was not hijacked, and is called once.
 func (c *conn) close() {
+	if c.mustReset.Load() {
+		c.engine.Reset()
+	}
 	_ = c.io.Close()
 	c.report(http.StateClosed)
 	c.svc.server.remove(c)
@@ -250,6 +255,9 @@ func (c *conn) kill() {
 	c.killed = true
 	c.mu.Unlock()
 	if !released {
+		if c.mustReset.Load() {
+			c.engine.Reset()
+		}
 		_ = c.socket().Close() // close_notify could block, and would announce a clean end
 		c.Hangup(true)
 	}

@@ -57,7 +57,6 @@ const (
 	park                // until there is input
 	closeNow            // the peer has nothing more on the way
 	closeGently         // it may have
-	closeReset          // it must not see a clean end
 	leave               // to the handler that hijacked it
 	becomeH2
 )
@@ -98,11 +97,8 @@ func (c *conn) serveH1() {
 // end closes the connection in the way asked for.
 func (s *h1Stream) end(how outcome) {
 	if how != leave {
-		if s.Flush() == nil && how == closeGently {
-			s.linger()
-		}
-		if how == closeReset {
-			s.engine.Reset()
+		if s.Flush() == nil && how == closeGently && !s.mustReset.Load() {
+			s.linger(s.unread.Load() != 0 || !s.in.empty())
 		}
 		s.close()
 	}
@@ -214,7 +210,6 @@ func (s *h1Stream) beginRequest() {
 // finishRequest completes the response and readies the stream for the next.
 func (s *h1Stream) finishRequest() outcome {
 	e := &s.exchange
-	s.finishing = true
 	err := e.Finish()
 	if s.watched.Load() {
 		s.watched.Store(false)

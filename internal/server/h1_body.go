@@ -23,7 +23,7 @@ type h1Body struct {
 
 	unread       atomic.Int64 // content still to come: -1 if unknown, 0 at the end
 	owesContinue atomic.Bool  // the client waits for 100 (Continue)
-	interrupted  atomic.Bool
+	failed       atomic.Bool  // reading has, or has been interrupted
 }
 
 func (s *h1Stream) beginBody() {
@@ -32,7 +32,7 @@ func (s *h1Stream) beginBody() {
 	s.fault, s.readErr = nil, nil
 	s.unread.Store(r.ContentLength)
 	s.owesContinue.Store(r.Continue)
-	s.interrupted.Store(false)
+	s.failed.Store(false)
 	var deadline time.Time
 	if d := s.svc.HTTP.ReadTimeout; d > 0 {
 		deadline = s.began.Add(d)
@@ -89,7 +89,7 @@ func (s *h1Stream) afterRead(err error) error {
 		if err == io.EOF {
 			err = io.ErrUnexpectedEOF
 		}
-		if s.fault == nil {
+		if s.failed.Store(true); s.fault == nil {
 			s.Hangup(true)
 		}
 	case s.decoder.Done():
@@ -114,7 +114,7 @@ func (s *h1Stream) InterruptBody() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.bodyPending && s.phase() != phaseReleased {
-		s.interrupted.Store(true)
+		s.failed.Store(true)
 		s.setDeadline(time.Unix(1, 0))
 	}
 }
@@ -152,12 +152,12 @@ func (s *h1Stream) discardBuffered() {
 // discardable reports whether reading the rest of the body might save the
 // connection. A client that was never told to continue may or may not send it.
 func (s *h1Stream) discardable() bool {
-	return s.unread.Load() <= maxDiscard && !s.owesContinue.Load()
+	return s.unread.Load() <= maxDiscard && !s.owesContinue.Load() && !s.failed.Load()
 }
 
 // discardAfterResponse sends the response and then reads the rest of the body.
 func (s *h1Stream) discardAfterResponse() bool {
-	if !s.discardable() || s.readErr != nil || s.interrupted.Load() || s.flushResponses() != nil {
+	if !s.discardable() || s.flushResponses() != nil {
 		return false
 	}
 	// No handler is waiting for these bytes, so Shutdown need not wait long.

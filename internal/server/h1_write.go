@@ -35,10 +35,9 @@ type h1Output struct {
 	shared bool
 
 	// These belong to the goroutine that is writing the response.
-	queued    bool // out may not be empty
-	framing   h1.Framing
-	last      bool // the connection closes after this response
-	finishing bool // the handler has returned
+	queued  bool // out may not be empty
+	framing h1.Framing
+	last    bool // the connection closes after this response
 }
 
 func (s *h1Stream) lock() {
@@ -56,8 +55,10 @@ func (s *h1Stream) unlock() {
 // beginResponse runs before a handler. Earlier responses may wait to share a
 // write with this one, but not for a handler that blocks.
 func (s *h1Stream) beginResponse() {
-	s.last, s.finishing = false, false
-	s.shared = s.queued || !s.in.empty() || s.exchange.Request.Continue
+	s.last = false
+	if !s.queued { // otherwise it is shared already, and Standby may be looking
+		s.shared = !s.in.empty() || s.exchange.Request.Continue
+	}
 	if d := s.svc.HTTP.WriteTimeout; d > 0 {
 		s.deadlineSet.Store(true)
 		_ = s.io.SetWriteDeadline(time.Now().Add(d)) // on a closed connection, the write fails
@@ -94,6 +95,9 @@ func (s *h1Stream) WriteHead(r *message.Response, content []byte, whole bool) er
 	if req.ContentLength != 0 && !s.last {
 		s.last = !s.settleBody(whole)
 	}
+	if s.framing == h1.UntilClose {
+		s.mustReset.Store(true)
+	}
 	date := s.svc.server.date.Now()
 
 	s.lock()
@@ -117,11 +121,9 @@ func (s *h1Stream) settleBody(whole bool) (reusable bool) {
 		return true
 	case s.owesContinue.Load():
 		return false
-	case e.FullDuplex && s.finishing:
-		return s.discardable() && s.readErr == nil && !s.interrupted.Load()
 	case e.FullDuplex:
 		return !whole || s.discardable()
-	case !s.discardable() || e.Request.Continue || s.interrupted.Load():
+	case !s.discardable() || e.Request.Continue:
 		return false
 	}
 	// Many clients send the whole body before they read anything, and would
@@ -269,8 +271,13 @@ func (s *h1Stream) endResponse() {
 		s.unlock()
 	}
 	// Only another request that has arrived is worth waiting for.
-	if !s.shared || s.in.empty() {
-		s.last = s.flushResponses() != nil || s.last
+	if s.shared && !s.in.empty() && !s.last {
+		return
+	}
+	if s.flushResponses() != nil {
+		s.last = true
+	} else if s.framing == h1.UntilClose {
+		s.mustReset.Store(false)
 	}
 }
 
@@ -287,11 +294,11 @@ func (s *h1Stream) retract() bool {
 // abortResponse sees to it that the client cannot take the response for whole.
 func (s *h1Stream) abortResponse() outcome {
 	looksCut := s.framing == h1.Chunked || s.framing == h1.ByLength && s.exchange.Short()
-	if looksCut || s.retract() {
-		return closeGently
+	whole := !looksCut && !s.retract()
+	if s.mustReset.Store(whole); whole {
+		s.lock()
+		s.out = s.out[:0]
+		s.unlock()
 	}
-	s.lock()
-	s.out = s.out[:0]
-	s.unlock()
-	return closeReset
+	return closeGently
 }

@@ -106,9 +106,7 @@ func (c *h2Conn) shut() {
 		c.await(phaseActive, h2LingerTime)
 	}
 	c.mu.Unlock()
-	if !c.closeWrite() {
-		_ = c.socket().Close() // the reader notices
-	}
+	c.closeWrite() // failing that, GOAWAY has said it
 	c.mu.Lock()
 }
 
