@@ -46,6 +46,9 @@ func (s *serveFlags) run(operands []string) error {
 	}
 	defer root.Close()
 
+	if _, err := root.Stat("index.html"); err != nil {
+		dir += " (which has no index.html, so ask for files by name)"
+	}
 	router := ramjet.NewRouter()
 	router.GET("/{path...}", ramjet.Wrap(http.FileServer(publicFiles{root})))
 	return s.listen.serve(dir, router)

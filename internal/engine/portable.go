@@ -14,6 +14,7 @@ type portableConn struct {
 	net.Conn
 	session Session
 	standby atomic.Bool // a Standby call is on its way
+	standBy func()      // that call, made once so that starting it allocates nothing
 
 	// The only portable way to notice a hang-up is to read. What such a read
 	// gets is kept for the next Read.
@@ -27,6 +28,10 @@ func Portable(c net.Conn) Conn { return &portableConn{Conn: c} }
 
 func (c *portableConn) Start(s Session) {
 	c.session = s
+	c.standBy = func() {
+		c.standby.Store(false)
+		s.Standby()
+	}
 	c.Park()
 }
 
@@ -38,10 +43,7 @@ func (c *portableConn) Standby() {
 	if c.standby.Load() || c.standby.Swap(true) {
 		return
 	}
-	go func() {
-		c.standby.Store(false)
-		c.session.Standby()
-	}()
+	go c.standBy()
 }
 
 func (c *portableConn) Read(p []byte) (int, error) {

@@ -20,7 +20,7 @@ type Body struct {
 
 // Body returns the request's content.
 func (e *Exchange) Body() io.ReadCloser {
-	if e.Request.ContentLength == 0 {
+	if e.Request.ContentLength == 0 && !e.Request.Unended {
 		return http.NoBody
 	}
 	if e.body == nil {

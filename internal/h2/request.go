@@ -43,7 +43,7 @@ func (c *Conn[T]) ReadRequest(r *message.Request, e *Event[T]) (urgency uint8, e
 	if urgency, err = readFields(r, n, tags[n:]); err != nil {
 		return 0, err
 	}
-	if e.End {
+	if r.Unended = !e.End; e.End {
 		if r.ContentLength > 0 {
 			return 0, errLength
 		}

@@ -84,6 +84,7 @@ type Request struct {
 	ContentLength int64 // -1 if unknown
 	Major, Minor  uint8
 	Chunked       bool
+	Unended       bool // in HTTP/2: frames follow, if only trailers after a length of 0
 	Close         bool // the client will send no further request
 	Continue      bool // the client waits for 100 (Continue)
 }
