@@ -179,11 +179,13 @@ func TestContextStreamsMultipartBodies(t *testing.T) {
 
 		// Both parts begin before the file's content is sent, and no default cap applies.
 		first, rest := titlePart+filePart+"x", strings.Repeat("x", defaultBodyCap)+lastPart
-		p.write(fmt.Sprintf("POST / HTTP/1.1\r\nHost: app.test\r\n%s\r\nContent-Length: %d\r\n\r\n%s", asMultipart[0], len(first)+len(rest), first))
+		p.begin(routerCall{send: "POST /", header: asMultipart}, len(first)+len(rest))
+		p.write(first)
 		if got := routerAwait(t, began) + " " + routerAwait(t, began); got != "title doc" {
 			t.Errorf("got parts %q", got)
 		}
 		p.write(rest)
+		p.end()
 		if body, err := io.ReadAll(p.stream().Body); string(body) != fmt.Sprint(len("reportx")+defaultBodyCap) || err != nil {
 			t.Errorf("got %q, %v", body, err)
 		}

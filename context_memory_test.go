@@ -109,7 +109,9 @@ func TestContextsOfConcurrentRequestsStayApart(t *testing.T) {
 		var peers [clients]*routerPeer
 		for i := range peers {
 			peers[i] = &routerPeer{t: t, server: first.server}
-			peers[i].write(fmt.Sprintf("POST /%d HTTP/1.1\r\nHost: app.test\r\nName: %[1]d\r\nContent-Length: 2\r\n\r\n%02[1]d", i))
+			peers[i].begin(routerCall{send: fmt.Sprint("POST /", i), header: []string{fmt.Sprint("Name: ", i)}}, 2)
+			peers[i].write(fmt.Sprintf("%02d", i))
+			peers[i].end()
 		}
 		for i, p := range peers {
 			resp := p.stream()
@@ -122,8 +124,11 @@ func TestContextsOfConcurrentRequestsStayApart(t *testing.T) {
 }
 
 func TestContextSlowReaderSlowsItsWriter(t *testing.T) {
-	const total, bound = 128 << 20, 64 << 20 // the bound is far above what sockets buffer
 	onEveryServer(t, func(t *testing.T, serve routerServe) {
+		var total, bound int64 = 128 << 20, 64 << 20 // the bound is far above what sockets buffer
+		if strings.Contains(t.Name(), "-h2") {
+			total, bound = 4<<20, 1<<20 // or what the window allows
+		}
 		var read atomic.Int64
 		result := make(chan error, 1)
 		r := ramjet.NewRouter()
@@ -139,7 +144,7 @@ func TestContextSlowReaderSlowsItsWriter(t *testing.T) {
 			return err
 		})
 		p := serve(r)
-		p.write("GET / HTTP/1.1\r\nHost: app.test\r\n\r\n")
+		p.begin(routerCall{send: "GET /"}, 0)
 		body, buf := p.stream().Body, make([]byte, 16<<10)
 		for err := error(nil); err == nil; {
 			var n int

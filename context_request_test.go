@@ -89,7 +89,7 @@ func TestContextIsCancelledWhenTheClientLeaves(t *testing.T) {
 			return nil
 		})
 		p := serve(r)
-		p.write("GET / HTTP/1.1\r\nHost: app.test\r\n\r\n")
+		p.begin(routerCall{send: "GET /"}, 0)
 		before := routerAwait(t, errs)
 		p.disconnect()
 		if after := routerAwait(t, errs); before != nil || !errors.Is(after, context.Canceled) {
@@ -193,10 +193,11 @@ func TestContextReportsACutBody(t *testing.T) {
 			return nil
 		})
 		p := serve(r)
-		p.write("POST / HTTP/1.1\r\nHost: app.test\r\nContent-Length: 10\r\n\r\nhalf.")
+		p.begin(routerCall{send: "POST /"}, 10)
+		p.write("half.")
 		routerAwait(t, began)
 		p.disconnect()
-		if err := routerAwait(t, errs); !errors.Is(err, io.ErrUnexpectedEOF) {
+		if err := routerAwait(t, errs); err == nil || !p.server.Mode.H2 && !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("BodyBytes: %v, want an unexpected EOF", err)
 		}
 	})
@@ -217,15 +218,15 @@ func TestContextIsFullDuplex(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, serve routerServe) {
 		p := serve(r)
 		for _, path := range []string{"/native", "/bridged", "/flushfirst"} {
-			p.write("POST " + path + " HTTP/1.1\r\nHost: app.test\r\nTransfer-Encoding: chunked\r\n\r\n")
+			p.begin(routerCall{send: "POST " + path}, -1)
 			replies := bufio.NewScanner(p.stream().Body)
 			for _, line := range []string{"1", "2", "3"} {
-				p.write("2\r\n" + line + "\n\r\n")
+				p.write(line + "\n")
 				if !replies.Scan() || replies.Text() != line {
 					t.Fatalf("%s: got %q, %v; want %q", path, replies.Text(), replies.Err(), line)
 				}
 			}
-			p.write("0\r\n\r\n")
+			p.end()
 			if replies.Scan() || replies.Err() != nil {
 				t.Fatalf("%s: got %q, %v; want the end", path, replies.Text(), replies.Err())
 			}

@@ -67,7 +67,7 @@ func TestContextSendsWholeResponses(t *testing.T) {
 func TestContextStatesTheLengthOfALargeWholeResponse(t *testing.T) {
 	r := ramjet.NewRouter()
 	r.GET("/", func(c *ramjet.Context) error { return c.String(http.StatusOK, servertest.Payload(100_000)) })
-	servertest.Run(t, servertest.Engines(), func(t *testing.T, m servertest.Mode) {
+	servertest.Run(t, servertest.WithH2(servertest.Engines()), func(t *testing.T, m servertest.Mode) {
 		p := &routerPeer{t: t, server: servertest.Start(t, m, r)}
 		for _, send := range []string{"HEAD /", "GET /"} {
 			p.check(routerCall{send: send, status: 200, wantHeader: []string{"Content-Length: 100000"}})
@@ -98,6 +98,20 @@ func TestContextRefusesWritesAfterAWholeResponse(t *testing.T) {
 	})
 }
 
+// Over HTTP/2 net/http drops such values, where otherwise spaces replace the breaks.
+func TestContextKeepsLineBreaksOutOfHeaders(t *testing.T) {
+	r := ramjet.NewRouter()
+	r.GET("/", func(c *ramjet.Context) error {
+		c.SetHeader("Value", "a\r\nInjected: 1")
+		c.AddHeader("Name\r\nInjected", "1")
+		return c.Blob(200, "a/b\r\nInjected: 1", []byte("body"))
+	})
+	checkCalls(t, r, []routerCall{{send: "HEAD /", h1Only: true, status: 200}, {send: "GET /", h1Only: true, status: 200}})
+	onEveryServer(t, func(_ *testing.T, serve routerServe) {
+		serve(r).check(routerCall{send: "GET /", status: 200, want: "body", wantHeader: []string{"Injected: "}})
+	})
+}
+
 func TestContextSetsHeadersAndStatus(t *testing.T) {
 	checkResponses(t, []responseCase{
 		{"set and add", func(c *ramjet.Context) error {
@@ -114,11 +128,6 @@ func TestContextSetsHeadersAndStatus(t *testing.T) {
 			c.WriteHeader(http.StatusGone)
 			return nil
 		}, 202, "", []string{"Late: "}},
-		{"line breaks", func(c *ramjet.Context) error {
-			c.SetHeader("Value", "a\r\nInjected: 1")
-			c.AddHeader("Name\r\nInjected", "1")
-			return c.Blob(200, "a/b\r\nInjected: 1", []byte("body"))
-		}, 200, "body", []string{"Injected: "}},
 		{"cookies", func(c *ramjet.Context) error {
 			c.SetCookie(&http.Cookie{Name: "a", Value: "1", Path: "/", HttpOnly: true})
 			c.SetCookie(&http.Cookie{Name: "not a name", Value: "dropped"})

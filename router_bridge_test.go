@@ -205,5 +205,5 @@ func TestWrappedHandlersCanHijack(t *testing.T) {
 		defer conn.Close()
 		fmt.Fprint(conn, "HTTP/1.1 202 Accepted\r\nConnection: close\r\n\r\nraw")
 	})), traceAs("outer"))
-	checkCalls(t, r, []routerCall{{send: "GET /", status: 202, want: "raw"}})
+	checkCalls(t, r, []routerCall{{send: "GET /", h1Only: true, status: 202, want: "raw"}})
 }

@@ -1,9 +1,6 @@
 package ramjet_test
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -18,45 +15,28 @@ type routerCall struct {
 	send    string   // method and target, sent as they stand
 	header  []string // "Name: value"
 	body    string
-	chunked bool
+	chunked bool // no length is declared
+	h1Only  bool
 
 	status     int
 	want       string   // the whole body
 	mentions   string   // a part of the body
 	wantHeader []string // "Name: all, its, values"; "Name: " if it must be absent
-	cut        bool     // the connection ends before the response does
-}
-
-func (call routerCall) bytes() string {
-	head, body := call.send+" HTTP/1.1\r\nHost: app.test\r\n", call.body
-	for _, line := range call.header {
-		head += line + "\r\n"
-	}
-	if call.chunked {
-		head += "Transfer-Encoding: chunked\r\n"
-		body = fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", len(body), body)
-	} else if body != "" {
-		head += fmt.Sprintf("Content-Length: %d\r\n", len(body))
-	}
-	return head + "\r\n" + body
-}
-
-// A routerPeer is a client that stays on one connection for as long as it can,
-// so that whatever a request leaves behind meets the next one.
-type routerPeer struct {
-	t      *testing.T
-	server *servertest.Server
-	conn   *servertest.Conn
+	cut        bool     // the connection or stream ends before the response does
 }
 
 type routerServe func(http.Handler) *routerPeer
 
-// onEveryServer runs test on net/http and both engines, with and without TLS.
+// onEveryServer runs test on net/http and both engines, with and without TLS,
+// over HTTP/1.1 and HTTP/2.
 func onEveryServer(t *testing.T, test func(*testing.T, routerServe)) {
 	t.Helper()
-	servertest.Run(t, servertest.Modes(), func(t *testing.T, m servertest.Mode) {
+	run := func(t *testing.T, m servertest.Mode) {
 		test(t, func(h http.Handler) *routerPeer { return &routerPeer{t: t, server: servertest.Start(t, m, h)} })
-	})
+	}
+	// In turn, since twelve large uploads at once can outlast the patience under -race.
+	servertest.Run(t, servertest.Modes(), run)
+	servertest.Run(t, servertest.H2(servertest.Modes()), run)
 }
 
 // checkCalls makes the calls in order on every server. Each must answer as
@@ -72,7 +52,7 @@ func checkCalls(t *testing.T, h http.Handler, calls []routerCall) {
 		}
 		answers.Store(p.server.Mode, all)
 	})
-	for _, m := range servertest.Engines() {
+	for _, m := range servertest.WithH2(servertest.Engines()) {
 		got, ok1 := answers.Load(m)
 		want, ok2 := answers.Load(m.Oracle())
 		for i := 0; ok1 && ok2 && i < len(calls); i++ {
@@ -86,20 +66,12 @@ func checkCalls(t *testing.T, h http.Handler, calls []routerCall) {
 // check makes a call, and returns the part of the answer that servers must agree on.
 func (p *routerPeer) check(call routerCall) string {
 	p.t.Helper()
-	conn := p.connect()
-	var sending sync.WaitGroup
-	sending.Go(func() { _, _ = io.WriteString(conn, call.bytes()) }) // a server may refuse the rest
-	defer sending.Wait()
-
-	method, _, _ := strings.Cut(call.send, " ")
-	res, err := servertest.ReadResponse(conn.Reader, method)
-	if errors.Is(err, servertest.ErrNoResponse) {
-		res = &servertest.Response{Cut: true}
-	} else if err != nil {
-		p.t.Fatalf("%s: %v", call.send, err)
+	if call.h1Only && p.server.Mode.H2 {
+		return ""
 	}
+	res := p.exchange(call)
 	refused := call.body != "" && res.Status >= 400
-	if res.Cut || refused || res.Header.Get("Connection") == "close" {
+	if !p.server.Mode.H2 && (res.Cut || refused || res.Header.Get("Connection") == "close") {
 		p.disconnect()
 	}
 
@@ -124,34 +96,6 @@ func (p *routerPeer) check(call routerCall) string {
 	res.Header.Del("Content-Length")
 	res.Header.Del("Transfer-Encoding")
 	return res.String()
-}
-
-func (p *routerPeer) connect() *servertest.Conn {
-	p.t.Helper()
-	if p.conn == nil {
-		p.conn = p.server.Dial()
-	}
-	return p.conn
-}
-
-func (p *routerPeer) disconnect() {
-	p.conn.Raw.Close()
-	p.conn = nil
-}
-
-func (p *routerPeer) write(s string) {
-	p.t.Helper()
-	p.connect().Send(s)
-}
-
-// stream reads a response's head and leaves its body to the caller.
-func (p *routerPeer) stream() *http.Response {
-	p.t.Helper()
-	resp, err := http.ReadResponse(p.conn.Reader, nil)
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	return resp
 }
 
 func routerAwait[T any](t *testing.T, ch <-chan T) T {

@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// Response is an HTTP/1 response as it was sent. Unlike http.ReadResponse, its
+// Response is a response as it was sent. Unlike http.ReadResponse, its HTTP/1
 // parser removes no field, keeps the case of names and tolerates no bare LF.
 type Response struct {
 	Line    string // the status line
@@ -24,7 +24,7 @@ type Response struct {
 	Header  http.Header
 	Body    string // without chunk framing
 	Trailer http.Header
-	Cut     bool // the connection ended before the body did
+	Cut     bool // the connection or stream ended before the body did
 }
 
 // ErrNoResponse means that the connection ended before a response began.

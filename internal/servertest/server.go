@@ -1,5 +1,5 @@
 // Package servertest runs one test body against net/http and against each of
-// Ramjet's engines, in cleartext and over TLS.
+// Ramjet's engines, in cleartext and over TLS, with HTTP/1.1 or HTTP/2.
 //
 // Servers listen on the loopback interface and stop when their test ends. A
 // Ramjet server that leaves a goroutine or a connection behind fails the test.
@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"reflect"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -35,13 +36,18 @@ const (
 type Mode struct {
 	Impl Impl
 	TLS  bool
+	H2   bool // by ALPN with TLS, else by prior knowledge
 }
 
 func (m Mode) String() string {
-	if m.TLS {
-		return string(m.Impl) + "-tls"
+	name := string(m.Impl)
+	if m.H2 {
+		name += "-h2"
 	}
-	return string(m.Impl)
+	if m.TLS {
+		name += "-tls"
+	}
+	return name
 }
 
 // Oracle returns the mode in which net/http speaks the same protocol as m.
@@ -67,6 +73,18 @@ func Modes() []Mode { return ModesOf(NetHTTP, EventLoop, Portable) }
 
 // Engines returns the modes of Ramjet's engines.
 func Engines() []Mode { return ModesOf(EventLoop, Portable) }
+
+// H2 returns the HTTP/2 counterparts of modes.
+func H2(modes []Mode) []Mode {
+	modes = slices.Clone(modes)
+	for i := range modes {
+		modes[i].H2 = true
+	}
+	return modes
+}
+
+// WithH2 returns modes and their HTTP/2 counterparts.
+func WithH2(modes []Mode) []Mode { return slices.Concat(modes, H2(modes)) }
 
 // Run runs f as a subtest in each mode and waits for them. They all run at
 // once, whatever -parallel says, since most spend their time waiting; f must
@@ -120,6 +138,10 @@ func New(t testing.TB, m Mode, h http.Handler, configure ...func(*ramjet.Server)
 	}
 	if m.TLS {
 		rs.TLSConfig = ServerTLS()
+	} else if m.H2 {
+		rs.Protocols = new(http.Protocols)
+		rs.Protocols.SetHTTP1(true)
+		rs.Protocols.SetUnencryptedHTTP2(true)
 	}
 	for _, f := range configure {
 		if f != nil {
@@ -194,6 +216,11 @@ func (s *Server) URL(path string) string {
 // and speaks the mode's protocol.
 func (s *Server) Client() *http.Client {
 	tr := &http.Transport{TLSClientConfig: ClientTLS(), MaxIdleConnsPerHost: 64}
+	if s.Mode.H2 {
+		tr.TLSClientConfig, tr.Protocols = H2TLS(), new(http.Protocols)
+		tr.Protocols.SetHTTP2(true)
+		tr.Protocols.SetUnencryptedHTTP2(true)
+	}
 	s.t.Cleanup(tr.CloseIdleConnections)
 	return &http.Client{Transport: tr, Timeout: Patience}
 }
@@ -202,7 +229,9 @@ func (s *Server) Client() *http.Client {
 func (s *Server) Dial() *Conn {
 	s.t.Helper()
 	var config *tls.Config
-	if s.Mode.TLS {
+	if s.Mode.TLS && s.Mode.H2 {
+		config = H2TLS()
+	} else if s.Mode.TLS {
 		config = ClientTLS()
 	}
 	return Dial(s.t, s.Addr, config)
