@@ -4,6 +4,7 @@ package ramjet_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"net"
 	"net/http"
 	"runtime"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ramjet/ramjet"
+	st "github.com/ramjet/ramjet/internal/servertest"
 )
 
 // The counts are of the whole process, for a request over a real socket.
@@ -62,6 +64,33 @@ func TestAllocationsPerRequest(t *testing.T) {
 				if got > want {
 					t.Errorf("%s: %v allocations, want at most %v", target, got, want)
 				}
+			}
+		})
+	}
+}
+
+func TestAllocationsPerHTTP2Request(t *testing.T) {
+	router := ramjet.NewRouter()
+	router.GET("/static", func(c *ramjet.Context) error { return c.String(http.StatusOK, "done") })
+	for _, m := range st.H2(st.Engines()) {
+		if m.TLS {
+			continue // crypto/tls allocates for each record that it reads
+		}
+		t.Run(m.String(), func(t *testing.T) {
+			p := st.Start(t, m, router, func(s *ramjet.Server) { s.ReadTimeout, s.WriteTimeout = time.Minute, time.Minute }).Peer()
+			p.KeepsCredit = true
+			p.Get("/static").Expect(http.StatusOK, "done") // from here on, every field is indexed
+			request, reply := p.Capture(func() { p.Get("/static") }), make([]byte, 1024)
+			id := request[5:9]
+			got := testing.AllocsPerRun(500, func() {
+				_, _ = p.Conn.Raw.Write(request)
+				if n, err := p.Conn.Raw.Read(reply); !bytes.HasSuffix(reply[:n], []byte("done")) {
+					t.Fatalf("got %q, %v", reply[:n], err)
+				}
+				binary.BigEndian.PutUint32(id, binary.BigEndian.Uint32(id)+2)
+			})
+			if got > 0 {
+				t.Errorf("%v allocations, want none", got)
 			}
 		})
 	}

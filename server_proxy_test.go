@@ -11,9 +11,9 @@ import (
 	st "github.com/ramjet/ramjet/internal/servertest"
 )
 
-// dialProxy connects to an httputil.ReverseProxy in front of upstream. Both
-// run in mode m.
-func dialProxy(t *testing.T, m st.Mode, upstream http.HandlerFunc) *st.Conn {
+// startProxy starts an httputil.ReverseProxy in front of upstream. Both run in
+// mode m.
+func startProxy(t *testing.T, m st.Mode, upstream http.HandlerFunc) *st.Server {
 	t.Helper()
 	back := st.Start(t, m, upstream)
 	target, err := url.Parse(back.URL(""))
@@ -25,9 +25,16 @@ func dialProxy(t *testing.T, m st.Mode, upstream http.HandlerFunc) *st.Conn {
 		_ = http.NewResponseController(w).EnableFullDuplex()
 		proxy.ServeHTTP(w, r)
 	}))
-	proxy.Transport = back.Client().Transport // after New, so that its pool closes before the leak check
+	transport := back.Client().Transport.(*http.Transport) // after New, so that its pool closes before the leak check
+	transport.DisableKeepAlives = m.H2                     // a cancelled stream may keep its connection busy until after that
+	proxy.Transport = transport
 	front.Start(st.Listen(t))
-	return front.Dial()
+	return front
+}
+
+func dialProxy(t *testing.T, m st.Mode, upstream http.HandlerFunc) *st.Conn {
+	t.Helper()
+	return startProxy(t, m, upstream).Dial()
 }
 
 func TestReverseProxyStreams(t *testing.T) {

@@ -23,7 +23,7 @@ func describeRequest(c *call) {
 	c.note("URL", st.Abridge(fmt.Sprintf("%+v", u)), r.URL.User)
 	c.note("host", r.Host, "close", r.Close)
 	c.note("header", st.Abridge(fmt.Sprintf("%q", r.Header)), "nil", r.Header == nil)
-	c.note("length", r.ContentLength, "codings", r.TransferEncoding, "NoBody", r.Body == http.NoBody)
+	c.note("length", r.ContentLength, "codings", r.TransferEncoding, "NoBody", r.ProtoMajor == 1 && r.Body == http.NoBody)
 	c.note("unset", r.GetBody == nil, r.Form == nil, r.Response == nil, r.Pattern, r.Context().Err())
 	host, _, err := net.SplitHostPort(r.RemoteAddr)
 	c.note("remote", host, err)
@@ -31,7 +31,7 @@ func describeRequest(c *call) {
 		c.note("TLS", r.TLS.HandshakeComplete, r.TLS.Version, r.TLS.ServerName, r.TLS.NegotiatedProtocol)
 	}
 	c.note("trailer before", r.Trailer, "nil", r.Trailer == nil)
-	c.read().note("trailer after", r.Trailer, "nil", r.Trailer == nil)
+	c.read().note("trailer after", st.Abridge(fmt.Sprint(r.Trailer)), "nil", r.Trailer == nil)
 	c.note(r.Body.Read(make([]byte, 1)))
 	c.note("close", r.Body.Close())
 }
