@@ -29,16 +29,11 @@ func TestH2DiffersFromNetHTTPAsIntended(t *testing.T) {
 			name: "Host is not in Header", ask: opens(":method: GET", ":scheme: https", ":path: /", "host: other"),
 			handle: func(c *call) { c.note(c.r.Host, c.r.Header) },
 		}},
-		{"handler: no-cache", h2Dialogue{
-			name: "Pragma implies Cache-Control", ask: asks("GET", "/", "pragma: no-cache"),
-			handle: func(c *call) { c.note(c.r.Header.Get("Cache-Control")) },
-		}},
 		{"map[Sum:[1]]", h2Dialogue{
 			name: "undeclared trailers", ask: func(p *st.Peer) *st.Stream { return p.Post("/").End("sum: 1") },
 			handle: func(c *call) { c.read(); c.note(c.r.Trailer) },
 		}},
 		{`body "ab"`, h2Dialogue{name: "content beyond the declared length", handle: func(c *call) { c.set("Content-Length", "2").write("ab").write("c") }}},
-		{"200\nheader Content-Type", h2Dialogue{name: "no length beside declared trailers", handle: func(c *call) { c.set("Trailer", "Sum").write("x").set("Sum", "1") }}},
 		{`A: "1  B: 2"`, h2Dialogue{name: "line breaks become spaces", handle: func(c *call) { c.set("A", "1\r\nB: 2") }}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"net"
 	"runtime"
 	"sync/atomic"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,24 +39,16 @@ func NewLoops() (*Loops, error) {
 // false, with c untouched, when descriptors have run out or c is anything but a
 // plain socket: a wrapper's own Read and Write must not be bypassed.
 func (e *Loops) Adopt(c net.Conn) (Conn, bool) {
-	var socket syscall.Conn
-	switch c := c.(type) {
-	case *loopConn:
+	if c, ok := c.(*loopConn); ok {
 		return c, true
-	case *net.TCPConn:
-		socket = c
-	case *net.UnixConn:
-		socket = c
-	default:
-		return nil, false
 	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
+	raw := plainSocket(c)
+	if raw == nil {
 		return nil, false
 	}
 	var fd int
 	var dupErr error
-	err = raw.Control(func(old uintptr) { fd, dupErr = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
+	err := raw.Control(func(old uintptr) { fd, dupErr = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
 	if err != nil || dupErr != nil {
 		return nil, false
 	}

@@ -38,3 +38,8 @@ func (p *pulse) beat() {
 	}
 	p.onQuiet()
 }
+
+var directPulse = pulse{onQuiet: func() {}}
+
+// touchDirect records traffic on a Direct, whose calls are raw too.
+func touchDirect() { directPulse.touch() }

@@ -81,8 +81,3 @@ func localAddress(fd int, local *unix.RawSockaddrInet6) syscall.Errno {
 		uintptr(fd), uintptr(unsafe.Pointer(local)), uintptr(unsafe.Pointer(&size)))
 	return errno
 }
-
-func result(n int, err error) (int, syscall.Errno) {
-	errno, _ := err.(syscall.Errno) //nolint:errorlint // package syscall wraps nothing
-	return n, errno
-}

@@ -48,23 +48,10 @@ func (b *Body) Read(p []byte) (int, error) {
 	}
 	n, err := b.stream.ReadBody(p)
 	if err == io.EOF && b.request != nil {
-		b.copyTrailer()
+		b.stream.Trailer().AddTo(&b.request.Trailer)
+		b.request = nil
 	}
 	return n, err
-}
-
-func (b *Body) copyTrailer() {
-	r, trailer := b.request, b.stream.Trailer()
-	b.request = nil
-	if len(trailer.Fields) == 0 {
-		return
-	}
-	if r.Trailer == nil {
-		r.Trailer = http.Header{}
-	}
-	for _, f := range trailer.Fields {
-		r.Trailer.Add(trailer.Text(f.Name), trailer.Text(f.Value))
-	}
 }
 
 // Close refuses further reads. What is left is the server's to deal with.

@@ -3,7 +3,6 @@ package exchange
 import (
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/ramjet/ramjet/internal/message"
@@ -33,18 +32,20 @@ func (e *Exchange) HTTP() (*Writer, *http.Request) {
 	r.Method = in.Method()
 	r.RequestURI = in.Text(in.Target)
 	r.URL = parseURL(in, &s.url)
-	r.Proto, r.ProtoMajor, r.ProtoMinor = protoName(in), int(in.Major), int(in.Minor)
+	r.Proto, r.ProtoMajor, r.ProtoMinor = message.Proto(in.Major, in.Minor), int(in.Major), int(in.Minor)
 	if r.Host = r.URL.Host; r.Host == "" {
 		r.Host = in.Text(in.Host)
 	}
-	r.Header = buildHeader(&in.Head)
+	if r.Header = in.Map(); in.Major == 1 {
+		modernizePragma(r.Header)
+	}
 	r.ContentLength, r.Close = in.ContentLength, in.Close
 	r.RemoteAddr, r.TLS = conn.RemoteAddr, conn.TLS
 	if in.Chunked {
 		r.TransferEncoding = []string{"chunked"}
 	}
 	if in.Chunked || in.Major > 1 {
-		announceTrailers(r)
+		r.Trailer = message.TakeTrailer(r.Header)
 	}
 	if r.Body = e.Body(); e.body != nil {
 		e.body.mu.Lock()
@@ -53,18 +54,6 @@ func (e *Exchange) HTTP() (*Writer, *http.Request) {
 	}
 	e.writer = s.writer.init(e, r)
 	return e.writer, r
-}
-
-func protoName(r *message.Request) string {
-	switch [2]uint8{r.Major, r.Minor} {
-	case [2]uint8{1, 1}:
-		return "HTTP/1.1"
-	case [2]uint8{1, 0}:
-		return "HTTP/1.0"
-	case [2]uint8{2, 0}:
-		return "HTTP/2.0"
-	}
-	return "HTTP/" + strconv.Itoa(int(r.Major)) + "." + strconv.Itoa(int(r.Minor))
 }
 
 // plainInPath has the bytes that package url neither decodes nor would encode.
@@ -94,75 +83,9 @@ func parseURL(r *message.Request, u *url.URL) *url.URL {
 	return u // not reached: the protocol has refused such a target
 }
 
-func buildHeader(head *message.Head) http.Header {
-	h := make(http.Header, len(head.Fields))
-	var values []string // shared by all the fields
-	for i, f := range head.Fields {
-		name := head.Text(f.Name)
-		if !message.IsCanonical(name) {
-			name = http.CanonicalHeaderKey(name)
-		}
-		if name == "Host" || name == "Transfer-Encoding" {
-			continue // they have fields of their own in http.Request
-		}
-		if values == nil {
-			values = make([]string, len(head.Fields)-i)
-		}
-		values[0] = head.Text(f.Value)
-		// Names seldom repeat, so one map operation usually does.
-		size := len(h)
-		if h[name] = values[:1:1]; len(h) == size {
-			return buildRepeatedHeader(head)
-		}
-		values = values[1:]
-	}
-	return finishHeader(h)
-}
-
-func buildRepeatedHeader(head *message.Head) http.Header {
-	h := http.Header{}
-	for _, f := range head.Fields {
-		h.Add(head.Text(f.Name), head.Text(f.Value))
-	}
-	delete(h, "Host")
-	delete(h, "Transfer-Encoding")
-	if lengths := h["Content-Length"]; len(lengths) > 1 {
-		h["Content-Length"] = lengths[:1:1] // they are known to be equal
-	}
-	return finishHeader(h)
-}
-
-// finishHeader gives HTTP/1.0's Pragma its modern meaning, as net/http does.
-func finishHeader(h http.Header) http.Header {
+// modernizePragma gives HTTP/1.0's Pragma its present meaning, as net/http does.
+func modernizePragma(h http.Header) {
 	if pragma := h["Pragma"]; len(pragma) > 0 && pragma[0] == "no-cache" && h["Cache-Control"] == nil {
 		h["Cache-Control"] = []string{"no-cache"}
 	}
-	return h
-}
-
-// announceTrailers turns the Trailer field into keys of r.Trailer.
-func announceTrailers(r *http.Request) {
-	lists, ok := r.Header["Trailer"]
-	if !ok {
-		return
-	}
-	delete(r.Header, "Trailer")
-	for _, name := range trailerNames(nil, lists) {
-		if r.Trailer == nil {
-			r.Trailer = http.Header{}
-		}
-		r.Trailer[name] = nil
-	}
-}
-
-// trailerNames appends the names in the values of a Trailer field.
-func trailerNames(names, lists []string) []string {
-	for _, list := range lists {
-		for name := range strings.SplitSeq(list, ",") {
-			if name = message.TrimSpace(name); name != "" && !message.IsFramingField(name) {
-				names = append(names, http.CanonicalHeaderKey(name))
-			}
-		}
-	}
-	return names
 }

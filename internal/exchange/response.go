@@ -137,7 +137,11 @@ func (e *Exchange) pass(content []byte, last bool) error {
 	}
 	// An empty answer to HEAD says nothing of the length that GET would have.
 	r := &e.Response
-	if last && r.Header.Has&(message.ContentLength|message.Trailer|message.TransferEncoding) == 0 &&
+	framed := message.ContentLength
+	if e.Request.Major == 1 {
+		framed |= message.Trailer | message.TransferEncoding // these need chunks
+	}
+	if last && r.Header.Has&framed == 0 &&
 		message.BodyAllowed(r.Status) && (len(content) > 0 || e.Request.KnownMethod != http.MethodHead) {
 		r.Length = int64(len(content))
 	}

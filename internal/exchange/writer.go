@@ -260,7 +260,7 @@ func (w *Writer) collectTrailers() {
 	var names []string
 	for _, line := range w.e.Response.Header.Lines {
 		if line.Kind == message.Trailer {
-			names = trailerNames(names, []string{line.Value})
+			names = message.AppendTrailerNames(names, line.Value)
 		}
 	}
 	slices.Sort(names)

@@ -120,10 +120,8 @@ func (b *Body) chunkLine(src []byte) (int, *Error) {
 	if digits == 0 || digits > 16 || size>>63 != 0 || len(extension) > 0 && extension[0] != ';' {
 		return 0, errChunkSize
 	}
-	for i := 0; i < len(extension); i++ {
-		if i = message.IndexBelow(extension, i, ' '); i < len(extension) && extension[i] != '\t' {
-			return 0, errChunkLine
-		}
+	if message.ValueEnd(extension, 0) < len(extension) {
+		return 0, errChunkLine
 	}
 	b.overhead = max(0, b.overhead+int64(len(line))-freeLine-2*int64(min(size, maxOverhead)))
 	if b.overhead > maxOverhead {

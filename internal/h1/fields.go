@@ -26,10 +26,10 @@ func (l *lines) stalled(buf []byte) bool {
 // fail ends an attempt at the line that starts at start. Only a whole line is
 // judged, which keeps the verdict independent of how the input was split.
 func (l *lines) fail(buf []byte, start int, err *Error) *Error {
-	if bytes.IndexByte(buf[start:], '\n') >= 0 {
+	if l.next = start; bytes.IndexByte(buf[start:], '\n') >= 0 {
 		return err
 	}
-	l.next, l.searched = start, len(buf)
+	l.searched = len(buf)
 	return nil
 }
 
@@ -64,8 +64,8 @@ func (l *lines) fields(h *message.Head, buf []byte) (int, *Error) {
 			from++
 		}
 		to := message.IndexBelow(buf, from, ' ')
-		for to < len(buf) && buf[to] == '\t' {
-			to = message.IndexBelow(buf, to+1, ' ')
+		if to < len(buf) && buf[to] == '\t' {
+			to = message.ValueEnd(buf, to)
 		}
 		next := lineEnd(buf, to)
 		if next == 0 {

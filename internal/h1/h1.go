@@ -21,6 +21,8 @@ var ErrCutShort = malformed("the head is incomplete")
 
 var (
 	errRequestLine     = malformed("invalid request line")
+	errStatusLine      = malformed("invalid status line")
+	errReplySize       = malformed("response head too large")
 	errTarget          = malformed("invalid request target")
 	errFieldName       = malformed("invalid header name")
 	errFieldValue      = malformed("invalid header value")

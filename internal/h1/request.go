@@ -2,7 +2,6 @@ package h1
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/ramjet/ramjet/internal/message"
 )
@@ -91,20 +90,29 @@ func interpret(r *message.Request) *Error {
 		return nil
 	}
 	var s semantics
+	hasHost := false
 	for _, f := range r.Fields {
-		// Most fields are ruled out by length and first letter alone.
-		if n := f.Name.Len(); n < len(initials) && initials[n] == r.Buf[f.Name.Start]|0x20 {
-			if err := s.add(r, f); err != nil {
+		switch name := r.View(f.Name); {
+		case !mayMatter(name):
+		case name != "Host" && !message.EqualFold(name, "Host"):
+			if err := s.add(name, r.View(f.Value)); err != nil {
 				return err
 			}
+		case hasHost:
+			return errManyHosts
+		case !message.IsHost(f.Value.Of(r.Buf)):
+			return errHost
+		default:
+			hasHost, r.Host = true, f.Value
 		}
 	}
-	if !s.hasHost && r.Minor > 0 && r.KnownMethod != http.MethodConnect {
+	if !hasHost && r.Minor > 0 && r.KnownMethod != http.MethodConnect {
 		return errNoHost // RFC 9112, 3.2
 	}
 	if !r.SplitTarget() {
 		return errTarget
 	}
+	r.ContentLength = s.length
 	r.Close = s.close || r.Minor == 0 && !s.keepAlive
 	if s.codings > 0 {
 		if err := s.checkCoding(r); err != nil {
@@ -120,73 +128,11 @@ func interpret(r *message.Request) *Error {
 	return nil
 }
 
-// initials has, by length, the first letters of the names that semantics knows.
-var initials = [...]byte{
-	len("host"): 'h', len("expect"): 'e', len("trailer"): 't', len("connection"): 'c',
-	len("content-length"): 'c', len("transfer-encoding"): 't',
-}
-
-// semantics gathers what a head's fields say about the message and connection.
-type semantics struct {
-	length             message.Span // of the first Content-Length
-	codings            int
-	chunked            bool
-	hasHost            bool
-	close, keepAlive   bool
-	expectsContinue    bool
-	unknownExpectation bool
-	forbiddenTrailer   bool
-}
-
-func (s *semantics) add(r *message.Request, f message.Field) *Error {
-	name, value := r.View(f.Name), r.View(f.Value)
-	switch {
-	case name == "Host" || message.EqualFold(name, "Host"):
-		if s.hasHost {
-			return errManyHosts
-		}
-		if !message.IsHost(f.Value.Of(r.Buf)) {
-			return errHost
-		}
-		s.hasHost, r.Host = true, f.Value
-	case name == "Connection" || message.EqualFold(name, "Connection"):
-		if value == "keep-alive" {
-			s.keepAlive = true
-			break
-		}
-		s.close = s.close || message.HasToken(value, "close")
-		s.keepAlive = s.keepAlive || message.HasToken(value, "keep-alive")
-	case name == "Content-Length" || message.EqualFold(name, "Content-Length"):
-		n, ok := message.ParseLength(value)
-		if !ok {
-			return errLength
-		}
-		if s.length.Len() > 0 && r.View(s.length) != value {
-			return errLengthsDiffer // RFC 9112, 6.3
-		}
-		s.length, r.ContentLength = f.Value, n
-	case message.EqualFold(name, "Transfer-Encoding"):
-		s.codings++
-		s.chunked = message.EqualFold(value, "chunked")
-	case message.EqualFold(name, "Expect"):
-		if message.HasToken(value, "100-continue") {
-			s.expectsContinue = true
-		} else if value != "" {
-			s.unknownExpectation = true
-		}
-	case message.EqualFold(name, "Trailer"):
-		for item := range strings.SplitSeq(value, ",") {
-			s.forbiddenTrailer = s.forbiddenTrailer || message.IsFramingField(message.TrimSpace(item))
-		}
-	}
-	return nil
-}
-
 // checkCoding refuses whatever two recipients might frame differently (RFC
 // 9112, 6.1).
 func (s *semantics) checkCoding(r *message.Request) *Error {
 	switch {
-	case s.length.Len() > 0:
+	case s.lengthText != "":
 		return errLengthAndCoding
 	case r.Minor == 0:
 		return errCodingIn10

@@ -8,20 +8,6 @@ import (
 	"github.com/ramjet/ramjet/internal/message"
 )
 
-// Config is our side of a connection. Every field must be set and in range.
-type Config struct {
-	Client bool
-
-	MaxStreams    int // only announced: the caller refuses streams
-	MaxFrame      int
-	MaxHeaderList int
-
-	// What the peer may send before any of it is consumed.
-	StreamWindow, ConnWindow int
-
-	DecoderTableSize, EncoderTableSize int
-}
-
 // A Conn is the state of a connection. Each stream carries a T of the caller's. A
 // Conn is not safe for concurrent use.
 type Conn[T any] struct {

@@ -38,6 +38,7 @@ var (
 	errWindowOverflow = fault(FlowControlError, "window_overflow")
 	errWindowExceeded = fault(FlowControlError, "window_exceeded")
 	errCompression    = fault(CompressionError, "invalid_header_block")
+	errListSize       = fault(Cancel, "header_list_too_large")
 	errBlockSize      = fault(EnhanceYourCalm, "header_block_too_large")
 	errFlood          = fault(EnhanceYourCalm, "frame_flood")
 	errUnreadOutput   = fault(EnhanceYourCalm, "output_not_read")

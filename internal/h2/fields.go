@@ -18,6 +18,7 @@ const (
 	tagStatus
 
 	tagOther
+	tagContentEncoding
 	tagContentLength
 	tagCookie
 	tagExpect
@@ -31,7 +32,7 @@ var classifier = hpack.NewClassifier(classify)
 
 // classify applies RFC 9113, 8.2.
 func classify(name, value string) hpack.Tag {
-	if !validValue(value) {
+	if !message.IsValue(value) {
 		return tagMalformed
 	}
 	tag, valid := tagOther, true
@@ -46,6 +47,8 @@ func classify(name, value string) hpack.Tag {
 		tag, valid = tagPath, value == "*" || strings.HasPrefix(value, "/") && !strings.ContainsAny(value, " \t")
 	case ":status":
 		tag = tagStatus
+	case "content-encoding":
+		tag = tagContentEncoding
 	case "content-length":
 		tag = tagContentLength
 		_, valid = message.ParseLength(value)
@@ -66,16 +69,6 @@ func classify(name, value string) hpack.Tag {
 		return tagMalformed
 	}
 	return tag
-}
-
-func validValue(value string) bool {
-	b := view.Bytes(value)
-	for i := message.IndexBelow(b, 0, ' '); i < len(b); i = message.IndexBelow(b, i+1, ' ') {
-		if b[i] != '\t' {
-			return false
-		}
-	}
-	return true
 }
 
 // isConnectionSpecific reports whether a field has no place in HTTP/2 (RFC 9113,
@@ -104,4 +97,11 @@ func parseUrgency(priority string) uint8 {
 		}
 	}
 	return urgency
+}
+
+// setLength records a valid Content-Length, unless it differs from an earlier one.
+func setLength(length *int64, value string) bool {
+	earlier := *length
+	*length, _ = message.ParseLength(value)
+	return earlier < 0 || earlier == *length
 }

@@ -63,13 +63,11 @@ func readFields(r *message.Request, first int, tags []hpack.Tag) (urgency uint8,
 		f := fields[i]
 		f.Value = trim(r.Buf, f.Value)
 		switch value := r.View(f.Value); tag {
-		case tagOther:
+		case tagOther, tagContentEncoding:
 		case tagContentLength:
-			length, _ := message.ParseLength(value) // the tag vouches for it
-			if r.ContentLength >= 0 && r.ContentLength != length {
+			if !setLength(&r.ContentLength, value) {
 				return 0, errLength
 			}
-			r.ContentLength = length
 		case tagCookie:
 			if cookie >= 0 {
 				kept[cookie].Value = joinCookie(r, kept[cookie].Value, f.Value)

@@ -37,6 +37,9 @@ func (s *Stream[T]) Open() bool { return s.open }
 // Receiving reports whether the peer may still send on the stream.
 func (s *Stream[T]) Receiving() bool { return s.open && !s.recvEnded }
 
+// SentAll reports whether the end of our side has been queued.
+func (s *Stream[T]) SentAll() bool { return s.sendEnded }
+
 // Sending reports whether content given to Send is still waiting.
 func (s *Stream[T]) Sending() bool { return len(s.content) > 0 }
 

@@ -54,9 +54,19 @@ func (e *Encoder) Begin(dst []byte) []byte {
 
 // Indexes in the static table.
 const (
+	httpIndex          = 6
+	httpsIndex         = 7
 	status200Index     = 8
 	contentLengthIndex = 28
 )
+
+// Scheme appends the :scheme field.
+func (e *Encoder) Scheme(dst []byte, secure bool) []byte {
+	if secure {
+		return append(dst, 0x80|httpsIndex)
+	}
+	return append(dst, 0x80|httpIndex)
+}
 
 // Status appends the :status field.
 func (e *Encoder) Status(dst []byte, status int) []byte {

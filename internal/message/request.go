@@ -27,6 +27,9 @@ type Head struct {
 	text   string // a copy of Buf, made on demand
 }
 
+// Frozen returns a head whose bytes will never change, and so need no copy.
+func Frozen(buf []byte, fields []Field) Head { return Head{buf, fields, view.String(buf)} }
+
 // Text returns s as a string that is valid for ever. The first call copies the
 // head, and the others slice that copy.
 func (h *Head) Text(s Span) string {

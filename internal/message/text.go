@@ -87,6 +87,33 @@ func IndexBelow(b []byte, i int, limit byte) int {
 	return i
 }
 
+// ValueEnd returns the index of the first byte of b at or after i that a field's
+// value cannot have (RFC 9110, 5.5), or len(b).
+func ValueEnd(b []byte, i int) int {
+	for {
+		if i = IndexBelow(b, i, ' '); i == len(b) || b[i] != '\t' {
+			return i
+		}
+		i++
+	}
+}
+
+// IsValue reports whether s can be a field's value.
+func IsValue(s string) bool { return ValueEnd(view.Bytes(s), 0) == len(s) }
+
+// Canonicalize gives a token the form "Content-Type", in place.
+func Canonicalize(name []byte) {
+	wrong := uint8(lowerByte)
+	for i, c := range name {
+		if classes[c]&wrong != 0 {
+			name[i] = c ^ 0x20
+		}
+		if wrong = upperByte; c == '-' {
+			wrong = lowerByte
+		}
+	}
+}
+
 // EqualFold compares two strings, ignoring the case of ASCII letters only.
 func EqualFold(a, b string) bool {
 	if len(a) != len(b) {

@@ -11,6 +11,7 @@ import (
 	"github.com/ramjet/ramjet/internal/engine"
 	"github.com/ramjet/ramjet/internal/exchange"
 	"github.com/ramjet/ramjet/internal/h1"
+	"github.com/ramjet/ramjet/internal/wire"
 )
 
 // An h1Stream is the working memory of an HTTP/1 connection that has input: its
@@ -18,7 +19,7 @@ import (
 type h1Stream struct {
 	*conn
 	exchange exchange.Exchange
-	in       input
+	in       wire.Input
 	parser   h1.RequestParser
 	h1Body
 	h1Output
@@ -31,7 +32,6 @@ type h1Stream struct {
 var h1Streams = sync.Pool{New: func() any {
 	s := new(h1Stream)
 	s.exchange.Init(s)
-	s.in.buf = make([]byte, inputSize)
 	s.out = make([]byte, 0, outputSize)
 	return s
 }}
@@ -41,7 +41,7 @@ const maxKeptFields = 256
 
 func (s *h1Stream) release() {
 	s.conn, s.shared = nil, false
-	s.in.reset()
+	s.in.Reset()
 	s.exchange.Request.Buf = nil
 	if cap(s.exchange.Request.Fields) > maxKeptFields {
 		s.exchange.Request.Fields = nil
@@ -86,7 +86,7 @@ func (c *conn) serveH1() {
 		return
 	}
 	if next == becomeH2 {
-		read := bytes.Clone(s.in.unread())
+		read := bytes.Clone(s.in.Unread())
 		s.release()
 		c.startH2(read)
 		return
@@ -98,7 +98,7 @@ func (c *conn) serveH1() {
 func (s *h1Stream) end(how outcome) {
 	if how != leave {
 		if s.Flush() == nil && how == closeGently && !s.mustReset.Load() {
-			s.linger(s.unread.Load() != 0 || !s.in.empty())
+			s.linger(s.unread.Load() != 0 || !s.in.Empty())
 		}
 		s.close()
 	}
@@ -119,7 +119,7 @@ const maxEmptyLines = 4096
 // readHead reads and parses the next request's head.
 func (s *h1Stream) readHead() outcome {
 	skipped := 0
-	for skipped += s.in.skipEmptyLines(); s.in.empty(); skipped += s.in.skipEmptyLines() {
+	for skipped += s.in.SkipEmptyLines(); s.in.Empty(); skipped += s.in.SkipEmptyLines() {
 		if skipped > maxEmptyLines {
 			return closeNow
 		}
@@ -137,9 +137,9 @@ func (s *h1Stream) readHead() outcome {
 		}
 	}
 	for {
-		n, fault := s.parser.Parse(&s.exchange.Request, s.in.unread(), s.svc.headLimit)
+		n, fault := s.parser.Parse(&s.exchange.Request, s.in.Unread(), s.svc.headLimit)
 		if n > 0 {
-			s.in.pin(n)
+			s.in.Pin(n)
 			return proceed
 		}
 		if fault != nil {
@@ -156,7 +156,7 @@ func (s *h1Stream) readHead() outcome {
 		if s.flushResponses() != nil {
 			return closeNow
 		}
-		if err := s.in.fill(s.io); err != nil {
+		if err := s.in.Fill(s.io); err != nil {
 			s.report(http.StateActive)
 			if err == io.EOF {
 				return s.refuse(h1.ErrCutShort)
@@ -176,7 +176,7 @@ func (s *h1Stream) awaitRequest() outcome {
 		s.await(phaseIdle, s.svc.idleTimeout)
 	}
 	s.engine.SetIdle(true)
-	err := s.in.fill(s.io)
+	err := s.in.Fill(s.io)
 	s.engine.SetIdle(false)
 	switch err { //nolint:errorlint // crypto/tls does not wrap it
 	case nil:
@@ -238,7 +238,7 @@ func (s *h1Stream) finishRequest() outcome {
 		return s.closing()
 	}
 	e.Reset()
-	s.in.unpin()
+	s.in.Unpin()
 	if s.svc.HTTP.ConnState != nil || s.deadlineSet.Load() && s.svc.HTTP.WriteTimeout <= 0 {
 		// Neither the hook nor a handler's own deadline may run ahead of it.
 		if s.flushResponses() != nil {
@@ -253,7 +253,7 @@ func (s *h1Stream) finishRequest() outcome {
 // sends nothing more, but stray bytes do occur, and a large response would be
 // exposed to them for long.
 func (s *h1Stream) closing() outcome {
-	if _, size := s.exchange.Written(); s.exchange.Request.Close && s.unread.Load() == 0 && s.in.empty() && size <= outputSize {
+	if _, size := s.exchange.Written(); s.exchange.Request.Close && s.unread.Load() == 0 && s.in.Empty() && size <= outputSize {
 		return closeNow
 	}
 	return closeGently

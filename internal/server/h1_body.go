@@ -8,6 +8,7 @@ import (
 
 	"github.com/ramjet/ramjet/internal/h1"
 	"github.com/ramjet/ramjet/internal/message"
+	"github.com/ramjet/ramjet/internal/wire"
 )
 
 // maxDiscard is the most of an ignored body that is read to save the connection.
@@ -53,33 +54,8 @@ func (s *h1Stream) ReadBody(p []byte) (int, error) {
 	case s.owesContinue.Load():
 		s.sendContinue()
 	}
-	n, err := s.decode(p)
+	n, err := s.in.ReadBody(&s.decoder, s.io, p)
 	return n, s.afterRead(err)
-}
-
-// decode gets at least a byte of content, or the body's end.
-func (s *h1Stream) decode(p []byte) (int, error) {
-	for {
-		n, used, fault := s.decoder.Decode(p, s.in.unread())
-		s.in.start += used
-		if fault != nil {
-			s.fault = fault
-			return n, fault
-		}
-		if n > 0 || s.decoder.Done() {
-			return n, nil
-		}
-		if direct := min(s.decoder.Direct(), int64(len(p))); direct >= inputSize/2 {
-			n, err := s.io.Read(p[:direct])
-			if s.decoder.Skip(n); n > 0 {
-				err = nil
-			}
-			return n, err
-		}
-		if err := s.in.fill(s.io); err != nil {
-			return 0, err
-		}
-	}
 }
 
 // afterRead records how far the body has got, and returns the error to report.
@@ -89,7 +65,8 @@ func (s *h1Stream) afterRead(err error) error {
 		if err == io.EOF {
 			err = io.ErrUnexpectedEOF
 		}
-		if s.failed.Store(true); s.fault == nil {
+		s.failed.Store(true)
+		if s.fault, _ = err.(*h1.Error); s.fault == nil { //nolint:errorlint // the decoder's own
 			s.Hangup(true)
 		}
 	case s.decoder.Done():
@@ -121,20 +98,20 @@ func (s *h1Stream) InterruptBody() {
 
 // discard reads up to maxDiscard of the body, and reports whether it ended.
 func (s *h1Stream) discard(wait bool) bool {
-	var scratch [inputSize / 4]byte
+	var scratch [wire.InputSize / 4]byte
 	for left := maxDiscard; s.readErr == nil && left >= 0; {
-		n, used, fault := s.decoder.Decode(scratch[:], s.in.unread())
-		s.in.start += used
+		n, used, fault := s.decoder.Decode(scratch[:], s.in.Unread())
+		s.in.Consume(used)
 		left -= n
 		var err error
 		switch {
 		case fault != nil:
-			s.fault, err = fault, fault
+			err = fault
 		case n > 0 || s.decoder.Done():
 		case !wait:
 			return false
 		default:
-			err = s.in.fill(s.io)
+			err = s.in.Fill(s.io)
 		}
 		_ = s.afterRead(err) // kept in readErr
 	}

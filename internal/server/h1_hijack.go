@@ -3,6 +3,7 @@ package server
 import (
 	"bufio"
 	"bytes"
+	"github.com/ramjet/ramjet/internal/wire"
 	"io"
 	"net"
 	"net/http"
@@ -30,7 +31,7 @@ func (s *h1Stream) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	s.engine.Unwatch()
 
 	// Under TLS on the event loop, the socket cannot be swapped for another.
-	nc, buffered := s.public, s.in.unread()
+	nc, buffered := s.public, s.in.Unread()
 	if s.tls == nil || !s.onLoop {
 		released, ahead, err := s.engine.Release()
 		if err != nil {
@@ -46,7 +47,7 @@ func (s *h1Stream) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	s.mu.Unlock()
 
 	// Callers ask Buffered for the bytes that they must not lose.
-	r := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(buffered), nc), max(len(buffered), inputSize))
+	r := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(buffered), nc), max(len(buffered), wire.InputSize))
 	if _, err := r.Peek(len(buffered)); err != nil {
 		return nil, nil, err
 	}

@@ -16,7 +16,7 @@ func (s *h1Stream) mayBeH2() bool {
 // readPreface reads until the input either is HTTP/2's preface or differs from it.
 func (s *h1Stream) readPreface() outcome {
 	for waited := false; ; waited = true {
-		read := s.in.unread()
+		read := s.in.Unread()
 		n := min(len(read), len(h2.Preface))
 		switch matches := strings.HasPrefix(h2.Preface, string(read[:n])); {
 		case !matches && s.svc.protocols.HTTP1():
@@ -29,7 +29,7 @@ func (s *h1Stream) readPreface() outcome {
 		case !waited:
 			s.await(phaseHead, s.svc.headTimeout)
 		}
-		if s.in.fill(s.io) != nil {
+		if s.in.Fill(s.io) != nil {
 			return closeNow
 		}
 	}
@@ -38,6 +38,6 @@ func (s *h1Stream) readPreface() outcome {
 // namesHTTP reports whether the first line of the input names a version of HTTP/1.
 // If not, its sender may be an HTTP/2 client, to which an HTTP/1 error is noise.
 func (s *h1Stream) namesHTTP() bool {
-	line, _, whole := bytes.Cut(s.in.unread(), []byte("\n"))
+	line, _, whole := bytes.Cut(s.in.Unread(), []byte("\n"))
 	return !whole || bytes.Contains(line, []byte("HTTP/"))
 }

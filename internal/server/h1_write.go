@@ -7,6 +7,7 @@ import (
 
 	"github.com/ramjet/ramjet/internal/h1"
 	"github.com/ramjet/ramjet/internal/message"
+	"github.com/ramjet/ramjet/internal/wire"
 )
 
 const (
@@ -18,8 +19,6 @@ const (
 
 	// maxKeptOutput bounds a buffer that a large head has grown.
 	maxKeptOutput = 2 * maxOutput
-
-	tlsRecordSize = 16 << 10
 )
 
 // h1Output is the state of writing responses.
@@ -57,7 +56,7 @@ func (s *h1Stream) unlock() {
 func (s *h1Stream) beginResponse() {
 	s.last = false
 	if !s.queued { // otherwise it is shared already, and Standby may be looking
-		s.shared = !s.in.empty() || s.exchange.Request.Continue
+		s.shared = !s.in.Empty() || s.exchange.Request.Continue
 	}
 	if d := s.svc.HTTP.WriteTimeout; d > 0 {
 		s.deadlineSet.Store(true)
@@ -152,7 +151,7 @@ func (s *h1Stream) writeContent(p []byte) error {
 	} else {
 		if s.tls != nil && len(s.out) > 0 {
 			// Fill the record that the buffer would leave short.
-			n := min(len(p), tlsRecordSize-len(s.out)%tlsRecordSize)
+			n := min(len(p), wire.TLSRecordSize-len(s.out)%wire.TLSRecordSize)
 			s.out, p = append(s.out, p[:n]...), p[n:]
 		}
 		s.send(p)
@@ -271,7 +270,7 @@ func (s *h1Stream) endResponse() {
 		s.unlock()
 	}
 	// Only another request that has arrived is worth waiting for.
-	if s.shared && !s.in.empty() && !s.last {
+	if s.shared && !s.in.Empty() && !s.last {
 		return
 	}
 	if s.flushResponses() != nil {

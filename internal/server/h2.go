@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"runtime"
 	"sync"
-	"time"
 
 	"github.com/ramjet/ramjet/internal/h2"
+	"github.com/ramjet/ramjet/internal/wire"
 )
 
 // An h2Conn serves HTTP/2. Three jobs share it, and none waits for another:
@@ -24,7 +24,7 @@ type h2Conn struct {
 	settings *h2Settings
 
 	// These belong to the holder of the turn.
-	in    input
+	in    wire.Input
 	event h2.Event[*h2Stream]
 
 	mu          sync.Mutex // guards what follows, and the streams' shared state
@@ -57,8 +57,7 @@ const (
 // startH2 turns c over to HTTP/2. read is the input that has been read so far.
 func (c *conn) startH2(read []byte) {
 	h := &h2Conn{conn: c, settings: &c.svc.h2}
-	h.in.buf, h.in.end = append(make([]byte, 0, inputSize), read...), len(read)
-	h.in.buf = h.in.buf[:cap(h.in.buf)]
+	h.in = wire.NewInput(append(make([]byte, 0, wire.InputSize), read...))
 	h.core.Init(h.settings.core)
 	c.await(phaseActive, 0) // h keeps its own time
 	c.report(http.StateActive)
@@ -159,7 +158,7 @@ func (c *h2Conn) write() {
 	c.writing, c.woke = true, false
 	c.mu.Unlock()
 
-	err := c.send(out)
+	err := wire.WriteSteadily(c.io, out, c.settings.WriteByteTimeout)
 	if woke {
 		runtime.Gosched() // lets an urgent handler come back with more before the next round
 	}
@@ -173,23 +172,6 @@ func (c *h2Conn) write() {
 	}
 	c.resume()
 	putOutput(box, out)
-}
-
-func (c *h2Conn) send(out []byte) error {
-	timeout := c.settings.WriteByteTimeout
-	for len(out) > 0 {
-		n := len(out)
-		if timeout > 0 {
-			// Progress is seen a record at a time: TLS cannot go on after a time-out.
-			n = min(n, tlsRecordSize)
-			_ = c.io.SetWriteDeadline(time.Now().Add(timeout)) // on a closed connection, the write fails
-		}
-		if _, err := c.io.Write(out[:n]); err != nil {
-			return err
-		}
-		out = out[n:]
-	}
-	return nil
 }
 
 // resume queues content that was waiting, and wakes its handlers. c.mu is held.

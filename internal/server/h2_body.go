@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"sync"
 
 	"github.com/ramjet/ramjet/internal/h2"
 	"github.com/ramjet/ramjet/internal/message"
@@ -14,7 +13,7 @@ import (
 func (s *h2Stream) onData(content []byte, end bool) {
 	s.bodyEnded, s.owesContinue = end, false
 	if !s.bodyClosed {
-		s.body.write(content)
+		s.body.Put(content)
 		s.changed.Broadcast()
 		return
 	}
@@ -44,8 +43,8 @@ func (s *h2Stream) ReadBody(p []byte) (int, error) {
 			return 0, http.ErrBodyReadAfterClose
 		case s.err != nil:
 			return 0, s.err
-		case s.body.size > 0:
-			n := s.body.read(p)
+		case s.body.Len() > 0:
+			n := s.body.Take(p)
 			c.core.Consume(&s.state, n)
 			c.kick()
 			return n, nil
@@ -82,66 +81,7 @@ func (s *h2Stream) closeBody() {
 
 // dropBody returns the credit for content that will never be read.
 func (s *h2Stream) dropBody() {
-	if n := s.body.size; n > 0 {
-		s.body.clear()
+	if n := s.body.Clear(); n > 0 {
 		s.c.core.Consume(&s.state, n)
 	}
-}
-
-// A chunkQueue holds content between its arrival and its reading. The windows
-// bound it. Small frames share a chunk, so that they cannot multiply the memory.
-type chunkQueue struct {
-	first, last *chunk
-	size        int
-}
-
-type chunk struct {
-	next       *chunk
-	start, end int
-	data       [h2.MinFrameSize - 32]byte // with the rest, a size class of the allocator
-}
-
-var chunks = sync.Pool{New: func() any { return new(chunk) }}
-
-func (q *chunkQueue) write(p []byte) {
-	q.size += len(p)
-	for len(p) > 0 {
-		if q.first == nil {
-			q.first = chunks.Get().(*chunk)
-			q.last = q.first
-		} else if q.last.end == len(q.last.data) {
-			q.last.next = chunks.Get().(*chunk)
-			q.last = q.last.next
-		}
-		n := copy(q.last.data[q.last.end:], p)
-		q.last.end += n
-		p = p[n:]
-	}
-}
-
-func (q *chunkQueue) read(p []byte) (total int) {
-	for q.first != nil && total < len(p) {
-		k := q.first
-		n := copy(p[total:], k.data[k.start:k.end])
-		total += n
-		if k.start += n; k.start == k.end {
-			q.pop()
-		}
-	}
-	q.size -= total
-	return total
-}
-
-func (q *chunkQueue) pop() {
-	k := q.first
-	q.first = k.next
-	k.next, k.start, k.end = nil, 0, 0
-	chunks.Put(k)
-}
-
-func (q *chunkQueue) clear() {
-	for q.first != nil {
-		q.pop()
-	}
-	q.size = 0
 }

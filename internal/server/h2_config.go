@@ -7,20 +7,9 @@ import (
 	"time"
 
 	"github.com/ramjet/ramjet/internal/h2"
-	"github.com/ramjet/ramjet/internal/hpack"
 )
 
-const (
-	defaultMaxStreams = 250
-
-	// The connection's window is several times a stream's, so that a handler
-	// which does not read its body leaves room for the others.
-	defaultStreamWindow = 1 << 20
-	defaultConnWindow   = 8 << 20
-
-	maxTableSize       = 4 << 20
-	defaultPingTimeout = 15 * time.Second
-)
+const defaultPingTimeout = 15 * time.Second
 
 // h2Settings is an http.HTTP2Config with its defaults filled in.
 type h2Settings struct {
@@ -32,21 +21,7 @@ func newH2Settings(given *http.HTTP2Config, headLimit int) (s h2Settings) {
 	if given != nil {
 		s.HTTP2Config = *given
 	}
-	within := func(value, low, high, otherwise int) int {
-		if value < low || value > high {
-			return otherwise
-		}
-		return value
-	}
-	s.core = h2.Config{
-		MaxStreams:       within(s.MaxConcurrentStreams, 1, h2.MaxWindow, defaultMaxStreams),
-		MaxFrame:         within(s.MaxReadFrameSize, h2.MinFrameSize, h2.MaxFrameSize, h2.MinFrameSize),
-		MaxHeaderList:    headLimit,
-		StreamWindow:     within(s.MaxReceiveBufferPerStream, 1, h2.MaxWindow, defaultStreamWindow),
-		ConnWindow:       within(s.MaxReceiveBufferPerConnection, h2.InitialWindow, h2.MaxWindow, defaultConnWindow),
-		DecoderTableSize: within(s.MaxDecoderHeaderTableSize, 1, maxTableSize, hpack.DefaultTableSize),
-		EncoderTableSize: within(s.MaxEncoderHeaderTableSize, 1, maxTableSize, hpack.DefaultTableSize),
-	}
+	s.core = h2.NewConfig(&s.HTTP2Config, headLimit, false)
 	if s.PingTimeout <= 0 {
 		s.PingTimeout = defaultPingTimeout
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/ramjet/ramjet/internal/engine"
 	"github.com/ramjet/ramjet/internal/h2"
 	"github.com/ramjet/ramjet/internal/message"
+	"github.com/ramjet/ramjet/internal/wire"
 )
 
 // An h2Input is lent to a connection on the event loop while it has input.
@@ -17,24 +18,24 @@ var h2Inputs = sync.Pool{New: func() any { return new(h2Input) }}
 
 // read is the job of the turn's holder.
 func (c *h2Conn) read() {
-	if c.in.buf == nil {
-		c.in.buf = h2Inputs.Get().(*h2Input)[:]
+	if c.in.Buffer() == nil {
+		c.in = wire.NewInput(h2Inputs.Get().(*h2Input)[:0])
 	}
 	for reads := 0; ; reads++ {
 		// After one read the event loop usually has no more, and then this
 		// goroutine does the work itself.
 		closing := c.receive(reads > 1 || !c.onLoop)
 		c.engine.SetIdle(!closing) // a peer that never pauses must not outlast the deadline
-		err := c.in.fill(c.io)
+		err := c.in.Fill(c.io)
 		c.engine.SetIdle(false)
 		if err == nil {
 			continue
 		}
-		if c.in.empty() {
-			if len(c.in.buf) == len(h2Input{}) {
-				h2Inputs.Put((*h2Input)(c.in.buf))
+		if c.in.Empty() {
+			if len(c.in.Buffer()) == len(h2Input{}) {
+				h2Inputs.Put((*h2Input)(c.in.Buffer()))
 			}
-			c.in = input{}
+			c.in = wire.Input{}
 		}
 		if err == engine.ErrIdle { //nolint:errorlint // crypto/tls does not wrap it
 			c.engine.Park()
@@ -49,7 +50,7 @@ func (c *h2Conn) read() {
 // receive handles the whole frames in the input. With delegate, it has another
 // goroutine see to what follows from them.
 func (c *h2Conn) receive(delegate bool) (closing bool) {
-	if c.in.empty() && !delegate {
+	if c.in.Empty() && !delegate {
 		return false
 	}
 	now := time.Now()
@@ -57,14 +58,14 @@ func (c *h2Conn) receive(delegate bool) (closing bool) {
 	defer c.mu.Unlock()
 	c.lastTick = now.Add(-c.core.Elapse(now.Sub(c.lastTick)))
 	for c.stage < h2Closing {
-		n, err := c.core.Next(c.in.unread(), &c.event)
+		n, err := c.core.Next(c.in.Unread(), &c.event)
 		if err != nil {
 			c.fail(err)
 		}
 		if n == 0 {
 			break
 		}
-		c.in.start += n
+		c.in.Consume(n)
 		c.lastFrame = now
 		c.onEvent(&c.event, now)
 		if !c.core.MidBlock() {
@@ -76,9 +77,9 @@ func (c *h2Conn) receive(delegate bool) (closing bool) {
 		c.core.Head = message.Head{}
 	}
 	if closing = c.stage >= h2Closing; closing {
-		c.in.start = c.in.end
+		c.in.Consume(len(c.in.Unread()))
 		c.extendLinger(now)
-	} else if c.headBy.IsZero() && (c.core.MidBlock() || h2.StartsBlock(c.in.unread())) {
+	} else if c.headBy.IsZero() && (c.core.MidBlock() || h2.StartsBlock(c.in.Unread())) {
 		c.headBy = c.schedule(now, c.svc.headTimeout)
 	}
 	c.resume()

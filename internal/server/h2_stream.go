@@ -10,6 +10,7 @@ import (
 	"github.com/ramjet/ramjet/internal/exchange"
 	"github.com/ramjet/ramjet/internal/h2"
 	"github.com/ramjet/ramjet/internal/message"
+	"github.com/ramjet/ramjet/internal/wire"
 )
 
 // An h2Stream is one request on an HTTP/2 connection. It is reused once its handler
@@ -37,7 +38,7 @@ type h2Shared struct {
 	handled bool // the response has been queued too, or given up
 	vacated bool
 
-	body         chunkQueue
+	body         wire.Queue
 	trailer      message.Head
 	bodyEnded    bool
 	bodyClosed   bool // the handler wants no more of it
