@@ -11,6 +11,7 @@ import (
 
 	"github.com/ramjet/ramjet/bench/internal/app"
 	"github.com/ramjet/ramjet/bench/internal/backend"
+	"github.com/ramjet/ramjet/bench/internal/caller"
 )
 
 // The harness starts its own executable as "bench child SPEC" to get a server,
@@ -24,6 +25,11 @@ const (
 type spec struct {
 	Name string
 	app.Config
+
+	// With Caller, Name is one of caller.Clients.
+	Caller  *caller.Config
+	Profile string
+
 	dir string // for nghttpd's files
 }
 
@@ -47,6 +53,9 @@ func runChild(arg string) error {
 	if err := json.Unmarshal([]byte(arg), &s); err != nil {
 		return err
 	}
+	if s.Caller != nil {
+		return runCaller(s)
+	}
 	serve := app.Servers[s.Name]
 	if s.Name == backendName {
 		serve = func(cfg app.Config) error { return backend.Serve(cfg.Addr) }
@@ -67,14 +76,18 @@ func obeyStdin() error {
 	if !in.Scan() {
 		return in.Err()
 	}
-	f, err := os.Create(in.Text())
+	stop, err := startProfile(in.Text())
 	if err != nil {
 		return err
 	}
-	if err := pprof.StartCPUProfile(f); err != nil {
-		return err
-	}
 	in.Scan()
-	pprof.StopCPUProfile()
-	return f.Close()
+	return stop()
+}
+
+func startProfile(file string) (stop func() error, err error) {
+	f, err := os.Create(file)
+	if err != nil {
+		return nil, err
+	}
+	return func() error { pprof.StopCPUProfile(); return f.Close() }, pprof.StartCPUProfile(f)
 }

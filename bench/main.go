@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command bench measures Ramjet beside other Go HTTP servers and prints the
-// figures as Markdown. It needs Linux, two cores, taskset, wrk for HTTP/1.1,
+// Command bench measures Ramjet beside other Go HTTP servers and clients, and
+// prints the figures as Markdown. It needs Linux, two cores, taskset, wrk for HTTP/1.1,
 // and h2load and nghttpd for HTTP/2.
 //
 //	go run .                                 # everything
@@ -107,10 +107,13 @@ func serverNames() []string { return append(slices.Sorted(maps.Keys(app.Servers)
 
 func list() {
 	for _, sc := range scenarios {
-		fmt.Printf("%-14s %s\n", sc.name, sc.about)
+		fmt.Printf("%-17s %s\n", sc.name, sc.about)
+	}
+	for _, sc := range clientScenarios {
+		fmt.Printf("%-17s %s\n", sc.name, sc.about)
 	}
 	for _, sc := range memoryScenarios {
-		fmt.Printf("%-14s %s\n", sc.name, sc.about)
+		fmt.Printf("%-17s %s\n", sc.name, sc.about)
 	}
 	fmt.Printf("\nservers: %s\n", strings.Join(serverNames(), ", "))
 }
@@ -143,8 +146,13 @@ func run(opts options) error {
 	for _, sc := range scenarios {
 		emit(speed, sc.name, func() ([][]string, error) {
 			all, err := h.measure(ctx, sc)
-			return speedRows(sc, all), err
+			subject, baseline := sc.pair()
+			return speedRows(sc, subject, baseline, all), err
 		})
+	}
+	clients := &table{head: slices.Replace(slices.Clone(speedHead), 1, 2, "Client")}
+	for _, sc := range clientScenarios {
+		emit(clients, sc.name, func() ([][]string, error) { return h.measureClients(ctx, sc) })
 	}
 	for _, sc := range memoryScenarios {
 		emit(memory, sc.name, func() ([][]string, error) { return h.measureMemory(ctx, sc) })

@@ -41,12 +41,7 @@ func start(ctx context.Context, cpus string, s spec) (*process, error) {
 		return nil, err
 	}
 	p := &process{spec: s, exited: make(chan struct{})}
-	// taskset replaces itself with the child, so the process ID is the child's.
-	p.cmd = exec.CommandContext(ctx, "taskset", append([]string{"-c", cpus}, command...)...)
-	// nghttpd, unlike our own children, would outlive a harness that is killed.
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	// GOMAXPROCS must follow from the pinning.
-	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GOMAXPROCS=") })
+	p.cmd = pinned(ctx, cpus, command)
 	// Servers log when the load generator hangs up on them, so their output is
 	// shown only if they die.
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
@@ -64,6 +59,17 @@ func start(ctx context.Context, cpus string, s spec) (*process, error) {
 		return nil, errors.Join(err, p.stop())
 	}
 	return p, nil
+}
+
+// pinned returns a command that runs on the given CPUs.
+func pinned(ctx context.Context, cpus string, command []string) *exec.Cmd {
+	// taskset replaces itself with the child, so the process ID is the child's.
+	cmd := exec.CommandContext(ctx, "taskset", append([]string{"-c", cpus}, command...)...)
+	// nghttpd, unlike our own children, would outlive a harness that is killed.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// GOMAXPROCS must follow from the pinning.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GOMAXPROCS=") })
+	return cmd
 }
 
 // freeAddr finds a port for the child to bind. Handing it a listener instead

@@ -49,8 +49,7 @@ func (t *table) format(rows [][]string) string {
 }
 
 // speedRows returns a row for each load and server.
-func speedRows(sc scenario, all []series) [][]string {
-	subject, baseline := sc.pair()
+func speedRows(sc scenario, subject, baseline string, all []series) [][]string {
 	base := slices.IndexFunc(all, func(s series) bool { return s.server == baseline })
 	var rows [][]string
 	for i, l := range sc.loads {
@@ -70,7 +69,7 @@ func speedRows(sc scenario, all []series) [][]string {
 				ratios := sc.metric.ratios(runs, all[base].loads[i])
 				ratio = fmt.Sprintf("%.2f (%.2f to %.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios))
 				if s.server == subject && sc.target > 0 {
-					target = verdict(fmt.Sprintf("%.1f in %s", sc.target, sc.metric.name), median(ratios) >= sc.target)
+					target = verdict(fmt.Sprintf("%g in %s", sc.target, sc.metric.name), median(ratios) >= sc.target)
 				}
 			}
 			rows = append(rows, []string{

@@ -10,7 +10,7 @@ func TestSpeedTable(t *testing.T) {
 	theirs := series{"fasthttp", [][]result{runsOf(1000, 2000, 3000)}}
 	tab := &table{head: speedHead}
 
-	got := tab.format(speedRows(sc, []series{ours, theirs}))
+	got := tab.format(speedRows(sc, "ramjet", "fasthttp", []series{ours, theirs}))
 	want := `
 | Scenario | Server | req/s | req/CPU-s | p50 | p99 | Ratio (least to most) | Target |
 |---|---|---|---|---|---|---|---|
@@ -21,7 +21,7 @@ func TestSpeedTable(t *testing.T) {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
 
-	got = tab.format(speedRows(sc, []series{ours}))
+	got = tab.format(speedRows(sc, "ramjet", "fasthttp", []series{ours}))
 	if want := "| plain | ramjet | 2,600 | 5,200 | 500 us | 2.00 ms |  |  |\n"; got != want {
 		t.Errorf("without the baseline: got %q, want %q", got, want)
 	}

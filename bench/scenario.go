@@ -126,6 +126,9 @@ func scenarioNames() []string {
 	for _, sc := range scenarios {
 		all = append(all, sc.name)
 	}
+	for _, sc := range clientScenarios {
+		all = append(all, sc.name)
+	}
 	for _, sc := range memoryScenarios {
 		all = append(all, sc.name)
 	}

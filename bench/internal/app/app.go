@@ -5,6 +5,7 @@
 package app
 
 import (
+	"fmt"
 	"io"
 	"time"
 )
@@ -12,6 +13,7 @@ import (
 // The routes.
 const (
 	PlainPath    = "/plain"
+	HeadersPath  = "/headers" // only on Ramjet, for measuring clients
 	JSONPath     = "/json"
 	ParamsPath   = "/users/" + user + "/posts/" + post
 	WaitPath     = "/wait"
@@ -36,6 +38,17 @@ const (
 	user, post = "gopher", "20481"
 	wait       = 10 * time.Millisecond
 )
+
+// Headers are what HeadersPath must be sent, and sends back.
+var Headers = func() (fields [][2]string) {
+	for i, name := range []string{
+		"Request-Id", "Trace", "Tenant", "Region", "Client-Version", "Feature-Flags",
+		"Session", "Locale", "Deadline", "Priority-Class", "Shard", "Signature",
+	} {
+		fields = append(fields, [2]string{"X-" + name, fmt.Sprintf("value-%016x", uint64(i+1)*0x9e3779b97f4a7c15)})
+	}
+	return fields
+}()
 
 // Config says how to run a server.
 type Config struct {

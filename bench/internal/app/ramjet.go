@@ -28,6 +28,12 @@ func newRouter(cfg Config) *ramjet.Router {
 
 	r := ramjet.NewRouter()
 	r.GET(PlainPath, hello)
+	r.GET(HeadersPath, func(c *ramjet.Context) error {
+		for _, f := range Headers {
+			c.AddHeader(f[0], c.Header(f[0]))
+		}
+		return hello(c)
+	})
 	r.GET(JSONPath, func(c *ramjet.Context) error {
 		return c.JSON(http.StatusOK, message{Hello})
 	})

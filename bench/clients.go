@@ -1,0 +1,95 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ramjet/ramjet/bench/internal/app"
+	"github.com/ramjet/ramjet/bench/internal/caller"
+)
+
+// A clientScenario sets clients against one server. The CPU time is the client's.
+type clientScenario struct {
+	name, about string
+	caller.Config
+	clients []string // the subject, its baseline, and others
+	target  float64
+}
+
+var clientScenarios = []clientScenario{
+	{"client", "native, 64 callers", caller.Config{Callers: 64}, []string{"ramjet", "fasthttp", "nethttp"}, 1.25},
+	{"client-single", "native, one caller", caller.Config{Callers: 1}, []string{"ramjet", "fasthttp"}, 1.1},
+	{"client-headers", "native, 64 callers, 12 headers each way", caller.Config{Callers: 64, Headers: true}, []string{"ramjet", "fasthttp"}, 1.1},
+	{"client-roundtrip", "under http.Client, 64 callers", caller.Config{Callers: 64}, []string{"ramjet-roundtrip", "nethttp"}, 2},
+	{"client-h2", "HTTP/2, 64 callers on one connection", caller.Config{Callers: 64, H2: true}, []string{"ramjet", "nethttp", "ramjet-roundtrip"}, 3},
+}
+
+func (h *harness) measureClients(ctx context.Context, sc clientScenario) (rows [][]string, err error) {
+	server, err := start(ctx, h.loadCPU, spec{Name: "ramjet", Config: app.Config{HTTP2: sc.H2}})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, server.stop()) }()
+	if sc.URL, sc.Duration = server.url(app.PlainPath), h.duration; sc.Headers {
+		sc.URL = server.url(app.HeadersPath)
+	}
+	all := make([]series, len(sc.clients))
+	for i, name := range sc.clients {
+		all[i] = series{name, make([][]result, 1)}
+	}
+	for round := range h.rounds {
+		for _, i := range turns(len(all), round) {
+			r, err := h.runClient(ctx, sc, all[i].server)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", all[i].server, err)
+			}
+			all[i].loads[0] = append(all[i].loads[0], r)
+		}
+	}
+	return speedRows(scenario{name: sc.name, loads: make([]load, 1), metric: perCPU, target: sc.target}, sc.clients[0], sc.clients[1], all), nil
+}
+
+// runClient makes one run, in a process of its own.
+func (h *harness) runClient(ctx context.Context, sc clientScenario, name string) (result, error) {
+	s := spec{Name: name, Caller: &sc.Config}
+	if h.profileDir != "" {
+		s.Profile = filepath.Join(h.profileDir, sc.name+"-"+name+".prof")
+	}
+	command, err := s.command()
+	if err != nil {
+		return result{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, sc.Duration+10*time.Second)
+	defer cancel()
+	cmd := pinned(ctx, h.serverCPU, command)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	var r caller.Result
+	if err == nil {
+		err = json.Unmarshal(out, &r)
+	}
+	return result{requests: r.Requests, elapsed: r.Elapsed, cpu: r.CPU}, err
+}
+
+// runCaller is the child's side of runClient.
+func runCaller(s spec) error {
+	if s.Profile != "" {
+		stop, err := startProfile(s.Profile)
+		if err != nil {
+			return err
+		}
+		defer stop() //nolint:errcheck // pprof reports a profile that is damaged
+	}
+	r, err := caller.Run(s.Name, *s.Caller)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(r)
+}
