@@ -91,7 +91,7 @@ func TestOneResetStreamVoidsARun(t *testing.T) {
 
 func TestNghttpdGivesTheAppsReplies(t *testing.T) {
 	h, _ := h2Harness(t)
-	p, err := start(t.Context(), h.serverCPU, spec{nghttpdName, app.Config{HTTP2: true, Transfer: 1 << 20}, h.dir})
+	p, err := start(t.Context(), h.serverCPU, spec{Name: nghttpdName, Config: app.Config{HTTP2: true, Transfer: 1 << 20}, dir: h.dir})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,11 +32,14 @@ const (
 	lookupBits    = 12
 )
 
-// A step decodes the whole codes in lookupBits of input: two at most.
-type step struct {
-	symbols     [2]byte
-	count, bits uint8 // count is 0 if the first code is longer
-}
+// A step decodes the whole codes in lookupBits of input: two at most. From the low
+// end, its bytes are the bits that they take, their count, and the symbols. It is 0
+// if the first code is longer.
+type step uint32
+
+func (s step) bits() uint      { return uint(s & 63) }
+func (s step) count() int      { return int(uint8(s >> 8)) }
+func (s step) symbols() uint16 { return uint16(s >> 16) }
 
 type huffmanTables struct {
 	codes [256]uint32
@@ -66,14 +69,12 @@ var huffman = func() *huffmanTables {
 	}
 	for i := range t.steps {
 		s := &t.steps[i]
-		for s.count < 2 {
-			symbol, n := t.decodeOne(uint64(i)<<(64-lookupBits)<<s.bits, lookupBits-uint(s.bits))
+		for s.count() < 2 {
+			symbol, n := t.decodeOne(uint64(i)<<(64-lookupBits)<<s.bits(), lookupBits-s.bits())
 			if n == 0 {
 				break
 			}
-			s.symbols[s.count] = symbol
-			s.count++
-			s.bits += uint8(n)
+			*s += step(symbol)<<(16+8*s.count()) + 1<<8 + step(n)
 		}
 	}
 	return t
@@ -104,19 +105,31 @@ func appendDecoded(dst, src []byte) (_ []byte, ok bool) {
 			acc |= binary.BigEndian.Uint64(src) >> (n & 63)
 			src = src[(63-n)/8:]
 			n |= 56
+			// Four steps cannot run out of bits. At a long code they stand still.
+			var s step
+			for range 4 {
+				s = steps[acc>>(64-lookupBits)]
+				binary.LittleEndian.PutUint16(dst[at:], s.symbols())
+				at, acc, n = at+s.count(), acc<<s.bits(), n-s.bits()
+			}
+			if s != 0 {
+				continue
+			}
 		} else {
 			for ; n < 56 && len(src) > 0; src = src[1:] {
 				acc |= uint64(src[0]) << ((56 - n) & 63)
 				n += 8
 			}
-		}
-		s := steps[acc>>(64-lookupBits)]
-		for s.count > 0 && uint(s.bits) <= n {
-			dst[at], dst[at+1] = s.symbols[0], s.symbols[1]
-			at += int(s.count)
-			acc <<= s.bits & 63
-			n -= uint(s.bits)
-			s = steps[acc>>(64-lookupBits)]
+			for s := steps[acc>>(64-lookupBits)]; s != 0; s = steps[acc>>(64-lookupBits)] {
+				binary.LittleEndian.PutUint16(dst[at:], s.symbols())
+				count, bits := s.count(), s.bits()
+				if bits > n { // the second symbol, at least, is made of bits that are not there
+					if count, bits = 1, uint(codeLengths[dst[at]]); bits > n {
+						break
+					}
+				}
+				at, acc, n = at+count, acc<<(bits&63), n-bits
+			}
 		}
 		if len(src) > 0 && n < maxCodeLength {
 			continue
