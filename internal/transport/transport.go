@@ -163,18 +163,39 @@ func (t *Transport) interruption(ctx context.Context, deadline time.Time) error 
 // Warmup makes sure of n connections on c's route, within the limits on those. One
 // HTTP/2 connection is always enough.
 func (t *Transport) Warmup(ctx context.Context, c *Call, n int) *Error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	c.ctx, c.trace = ctx, httptrace.ContextClientTrace(ctx)
 	if n = min(n, t.cfg.MaxIdleConns); t.cfg.MaxConns > 0 {
 		n = min(n, t.cfg.MaxConns)
 	}
+	// Connections that others hold count too, and are not waited for.
+	warm := func() bool {
+		o := t.origin(c.Route)
+		defer o.unlock()
+		return !t.Closed() && (len(o.multiplexed) > 0 || len(o.conns)-o.tunnels >= n)
+	}
+	if warm() {
+		return nil
+	}
 	// Each is held until all have been got, so that no two are the same.
 	conns, errs := make([]*conn, n), make([]*Error, n)
+	hold := func(i int) {
+		lease, err := t.acquire(c)
+		if conns[i], errs[i] = lease.conn, err; warm() {
+			stop(errWarm)
+		}
+	}
+	alone := 0
+	if t.mayMultiplex(c.Route) {
+		hold(0) // it shows the protocol
+		alone = 1
+	}
 	var all sync.WaitGroup
-	for i := range n {
-		all.Go(func() {
-			lease, err := t.acquire(c)
-			conns[i], errs[i] = lease.conn, err
-		})
+	if errs[0] == nil && !errors.Is(context.Cause(ctx), errWarm) {
+		for i := alone; i < n; i++ {
+			all.Go(func() { hold(i) })
+		}
 	}
 	all.Wait()
 	for _, conn := range conns {
@@ -182,5 +203,10 @@ func (t *Transport) Warmup(ctx context.Context, c *Call, n int) *Error {
 			_ = conn.origin.release(conn) // a surplus one is closed
 		}
 	}
+	if errors.Is(context.Cause(ctx), errWarm) {
+		return nil
+	}
 	return cmp.Or(errs...)
 }
+
+var errWarm = errors.New("there are enough connections")
