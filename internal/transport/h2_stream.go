@@ -237,6 +237,10 @@ func (s *h2Stream) settle() {
 		s.h.streams--
 		s.h.freed++
 		s.upload.decide(false)
+		if s.hasReply && s.upload != nil && !s.state.SentAll() {
+			// There will be no further attempt, and the upload may be blocked in Read.
+			go s.upload.source.close()
+		}
 	}
 }
 
