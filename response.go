@@ -14,8 +14,8 @@ import (
 
 const plainText = "text/plain; charset=utf-8"
 
-// SetHeader sets a response header. CR, LF and NUL in the value are sent as
-// spaces, and a header whose name is not a token is not sent.
+// SetHeader sets a response header. Line breaks and other control bytes in the value
+// are sent as spaces, and a header whose name is not a token is not sent.
 //
 // Once the response has begun, only trailers can be set. They work as described
 // for [http.ResponseWriter].

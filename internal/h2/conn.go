@@ -23,6 +23,7 @@ type Conn[T any] struct {
 	encoder hpack.Encoder
 	streams streamTable[T]
 	out     []byte
+	content int // the part of out that is DATA
 
 	awaitsPreface, awaitsSettings bool
 	block                         headerBlock
@@ -30,7 +31,11 @@ type Conn[T any] struct {
 	lastPeerID, lastOwnID uint32    // the highest that each side has opened
 	acceptsUpTo           uint32    // lowered by our GOAWAY
 	skipped               [2]uint32 // the peer's latest gap lies between these ids
-	ignored               recentIDs // streams that we have reset
+	early                 struct {
+		id      uint32
+		urgency uint8
+	} // the latest priority for a stream not yet open
+	ignored recentIDs // streams that we have reset
 
 	recv         inflow
 	streamWindow int32 // that a new stream starts with, for receiving
@@ -86,14 +91,18 @@ func (c *Conn[T]) Init(cfg Config) {
 // Pending returns the size of the output that is waiting to be taken.
 func (c *Conn[T]) Pending() int { return len(c.out) }
 
-// Full reports whether enough output is waiting that no more should be made.
+// Congested reports whether so much output other than content is waiting that no
+// more requests should be answered. Content does not count: Full holds that back.
+func (c *Conn[T]) Congested() bool { return len(c.out)-c.content >= maxOutput }
+
+// Full reports whether enough output is waiting that content has to wait too.
 func (c *Conn[T]) Full() bool { return len(c.out) >= maxOutput }
 
 // TakeOutput returns the waiting output, to be sent in order, and collects the next
 // in spare, which may be nil. Call Resume once there is room again.
 func (c *Conn[T]) TakeOutput(spare []byte) []byte {
 	out := c.out
-	c.out, c.replies = spare[:0], 0
+	c.out, c.content, c.replies = spare[:0], 0, 0
 	return out
 }
 
@@ -137,6 +146,10 @@ const (
 
 func (c *Conn[T]) spend() { c.allowance-- }
 func (c *Conn[T]) earn()  { c.allowance = min(c.allowance+allowancePerFrame, c.maxAllowance) }
+
+// Forgive makes up for the reset of a stream that was being worked on, and the PING
+// that may come with it. The limit on streams bounds that work.
+func (c *Conn[T]) Forgive() { c.earn() }
 
 // Elapse tells c that time has passed. It returns the part that was too short to
 // count, which the next call should include.

@@ -66,6 +66,8 @@ func (c *Conn[T]) onBlock(b *headerBlock, encoded []byte, e *Event[T]) *Error {
 	if err := c.decoder.Decode(&c.Head, encoded, c.cfg.MaxHeaderList); errors.Is(err, hpack.ErrTooLarge) {
 		e.TooLarge = true
 		c.spend()
+	} else if errors.Is(err, hpack.ErrFarTooLarge) {
+		return errBlockSize
 	} else if err != nil {
 		return errCompression
 	}

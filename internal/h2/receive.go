@@ -37,6 +37,12 @@ type Event[T any] struct {
 // Frames may open windows, so call Resume after a run of them.
 func (c *Conn[T]) Next(in []byte, e *Event[T]) (int, *Error) {
 	*e = Event[T]{}
+	// These are found out only now, so that the last frame's event was not lost.
+	if c.allowance < 0 {
+		return 0, errFlood
+	} else if c.replies > maxReplies {
+		return 0, errUnreadOutput
+	}
 	if c.awaitsPreface {
 		if n := min(len(in), len(Preface)); !strings.HasPrefix(Preface, string(in[:n])) {
 			return 0, errPreface
@@ -60,17 +66,10 @@ func (c *Conn[T]) Next(in []byte, e *Event[T]) (int, *Error) {
 		return 0, nil
 	}
 	f.payload = in[FrameHeaderSize : FrameHeaderSize+size]
-	err := c.handle(&f, e)
-	switch {
-	case err != nil:
-	case c.allowance < 0:
-		err = errFlood
-	case c.replies > maxReplies:
-		err = errUnreadOutput
-	default:
-		return FrameHeaderSize + size, nil
+	if err := c.handle(&f, e); err != nil {
+		return 0, err
 	}
-	return 0, err
+	return FrameHeaderSize + size, nil
 }
 
 // MidBlock reports whether the preface or a header block is incomplete.
@@ -226,19 +225,27 @@ func (c *Conn[T]) onConnectionFrame(f *frame, e *Event[T]) *Error {
 		e.Kind, e.ID = GoAway, uint31(f.payload)
 		e.Err = &Error{Code: Code(binary.BigEndian.Uint32(f.payload[4:])), Remote: true}
 	case f.kind == framePriorityUpdate:
-		if c.cfg.Client || uint31(f.payload) == 0 {
-			return errStreamID
-		}
-		if s := c.streams.find(uint31(f.payload)); s != nil {
-			c.waiting.remove(s)
-			s.Urgency = parseUrgency(string(f.payload[4:]))
-			c.wait(s)
-		}
+		return c.onPriorityUpdate(uint31(f.payload), parseUrgency(string(f.payload[4:])))
 	case f.flags&flagAck != 0:
 		e.Kind, e.Data = PingAck, f.payload
 	default:
 		c.replies++
 		c.out = append(appendFrameHeader(c.out, size, framePing, flagAck, 0), f.payload...)
+	}
+	return nil
+}
+
+// onPriorityUpdate follows RFC 9218, 7.1.
+func (c *Conn[T]) onPriorityUpdate(id uint32, urgency uint8) *Error {
+	if c.cfg.Client || id%2 == 0 {
+		return errStreamID
+	}
+	if s := c.streams.find(id); s != nil {
+		c.waiting.remove(s)
+		s.Urgency = urgency
+		c.wait(s)
+	} else if c.idle(id) {
+		c.early.id, c.early.urgency = id, urgency
 	}
 	return nil
 }

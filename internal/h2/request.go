@@ -2,6 +2,7 @@ package h2
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/ramjet/ramjet/internal/hpack"
 	"github.com/ramjet/ramjet/internal/message"
@@ -43,6 +44,9 @@ func (c *Conn[T]) ReadRequest(r *message.Request, e *Event[T]) (urgency uint8, e
 	if urgency, err = readFields(r, n, tags[n:]); err != nil {
 		return 0, err
 	}
+	if c.early.id == e.ID {
+		urgency = c.early.urgency
+	}
 	if r.Unended = !e.End; e.End {
 		if r.ContentLength > 0 {
 			return 0, errLength
@@ -51,6 +55,15 @@ func (c *Conn[T]) ReadRequest(r *message.Request, e *Event[T]) (urgency uint8, e
 	}
 	r.Continue = r.Continue && r.ContentLength != 0
 	return urgency, nil
+}
+
+// Method returns the method of a Headers event that is TooLarge, if it is a usual
+// one and came before the limit.
+func (c *Conn[T]) Method() string {
+	if i := slices.Index(c.decoder.Tags, tagMethod); i >= 0 {
+		return message.KnownMethod(c.Head.Fields[i].Value.Of(c.Head.Buf))
+	}
+	return ""
 }
 
 // readFields interprets the regular fields, which start at index first, and leaves

@@ -65,6 +65,7 @@ func (c *Conn[T]) writeData(s *Stream[T]) {
 	if s.content = s.content[n:]; len(s.content) == 0 {
 		s.content = nil
 	}
+	c.content += FrameHeaderSize + n
 	s.sendWindow -= int32(n)
 	c.sendWindow -= int32(n)
 	c.updatesDue += 2 * int64(n) // a byte at a time, for stream and connection

@@ -11,6 +11,10 @@ import (
 // error, the decoder is still in step with its peer.
 var ErrTooLarge = errors.New("header list too large")
 
+// ErrFarTooLarge means that decoding was given up, since even to stay in step would
+// have meant copying several times the limit.
+var ErrFarTooLarge = errors.New("header list far too large")
+
 var (
 	errTruncated  = errors.New("header block ends within a field")
 	errInteger    = errors.New("integer too large")
@@ -68,7 +72,7 @@ func (d *Decoder) SetLimit(size int) { d.limit = size }
 func (d *Decoder) Decode(h *message.Head, block []byte, maxList int) error {
 	block, err := d.resize(block)
 	buf, fields, tags := h.Buf[:0], h.Fields[:0], d.Tags[:0]
-	room := maxList
+	room, patience := maxList, 2*int64(maxList)+64<<10
 	for len(block) > 0 && err == nil {
 		start := len(buf)
 		var split int
@@ -93,6 +97,9 @@ func (d *Decoder) Decode(h *message.Head, block []byte, maxList int) error {
 			buf, split, tag = append(buf, text[e.start:e.end]...), start+int(e.split-e.start), e.tag
 		}
 		if room = max(room-(len(buf)-start)-entryOverhead, -1); room < 0 {
+			if patience -= int64(len(buf) - start); patience < 0 {
+				err = ErrFarTooLarge
+			}
 			buf = buf[:start]
 			continue
 		}

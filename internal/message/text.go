@@ -169,16 +169,18 @@ func IsCanonical(name string) bool {
 	return name != ""
 }
 
-// CleanValue makes value safe to send: CR, LF and NUL become spaces (RFC 9110,
-// 5.5), and white space at the ends is dropped.
+// CleanValue makes value safe to send: CR, LF and the other control bytes but tab
+// become spaces (RFC 9110, 5.5), and white space at the ends is dropped.
 func CleanValue(value string) string {
-	if IndexBelow(view.Bytes(value), 0, ' ') < len(value) {
-		value = lineBreaks.Replace(value)
+	if !IsValue(value) {
+		b := []byte(value)
+		for i := ValueEnd(b, 0); i < len(b); i = ValueEnd(b, i) {
+			b[i] = ' '
+		}
+		value = string(b)
 	}
 	return TrimSpace(value)
 }
-
-var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ", "\x00", " ")
 
 // ParseLength reads a Content-Length: digits only, within 63 bits.
 func ParseLength(s string) (n int64, ok bool) {

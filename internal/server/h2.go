@@ -35,6 +35,7 @@ type h2Conn struct {
 	held        int       // streams that count against the limit: see vacate
 	headBytes   int       // of the active streams
 	accepted    int
+	unconfirmed int64   // output that the client is not known to have read
 	output      *[]byte // the pool's box for the core's buffer; nil if that is not borrowed
 	writing     bool
 	woke        bool // Resume has woken a handler since the last write
@@ -77,8 +78,13 @@ func (c *conn) startH2(read []byte) {
 
 // due reports whether work has something to do. c.mu is held.
 func (c *h2Conn) due() bool {
-	return c.first != nil && (!c.core.Full() || c.stage >= h2Closing) ||
-		!c.writing && (c.core.Pending() > 0 || c.stage == h2Closing)
+	return c.runnable() || !c.writing && (c.core.Pending() > 0 || c.stage == h2Closing)
+}
+
+// runnable reports whether the first queued stream can be dealt with. One that has
+// been reset makes no output, so it always can.
+func (c *h2Conn) runnable() bool {
+	return c.first != nil && (c.first.err != nil || !c.core.Congested())
 }
 
 // kick makes sure that what is due gets done, by another goroutine. c.mu is held.
@@ -93,14 +99,16 @@ func (c *h2Conn) kick() {
 func (c *h2Conn) work() {
 	c.mu.Lock()
 	for c.due() {
-		s := c.first
-		if s == nil || c.core.Full() && c.stage < h2Closing {
+		if !c.runnable() {
 			c.write()
 			continue
 		}
+		s := c.first
 		c.first, s.next = s.next, nil
-		if s.err != nil {
-			s.end() // it was reset while it waited
+		// A whole request is served even if its sender did not stay for the answer.
+		if s.started = s.err == nil || s.err == errDisconnected && s.bodyEnded; !s.started { //nolint:errorlint // never wrapped
+			s.closeBody()
+			s.end()
 			continue
 		}
 		c.kick()
@@ -152,10 +160,16 @@ func (c *h2Conn) write() {
 		c.shut()
 		return
 	}
+	if c.stage >= h2Shut {
+		c.core.TakeOutput(nil) // acknowledgements, too late to send
+		return
+	}
 	box := c.output
 	out := c.borrowOutput()
 	woke := c.woke
 	c.writing, c.woke = true, false
+	c.unconfirmed += int64(len(out))
+	c.kick()
 	c.mu.Unlock()
 
 	err := wire.WriteSteadily(c.io, out, c.settings.WriteByteTimeout)

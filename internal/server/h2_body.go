@@ -1,9 +1,12 @@
 package server
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 	"os"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/ramjet/ramjet/internal/h2"
 	"github.com/ramjet/ramjet/internal/message"
@@ -29,6 +32,29 @@ func (s *h2Stream) onData(content []byte, end bool) {
 	}
 }
 
+var errTrailerSize = &h2.Error{Code: h2.EnhanceYourCalm, Reason: "trailers_too_large"}
+
+// onTrailers keeps those of the fields that may be trailers (RFC 9110, 6.5.1).
+func (s *h2Stream) onTrailers(fields *message.Head) {
+	if !s.bodyClosed {
+		size := headCost(fields)
+		if !s.c.affords(size, s.headSize) {
+			s.c.countError(errTrailerSize)
+			s.reset(errTrailerSize.Code, errTrailerSize)
+			return
+		}
+		s.headSize += size
+		s.c.headBytes += size
+		s.trailer.Buf = bytes.Clone(fields.Buf)
+		for _, f := range fields.Fields {
+			if httpguts.ValidTrailerHeader(fields.View(f.Name)) {
+				s.trailer.Fields = append(s.trailer.Fields, f)
+			}
+		}
+	}
+	s.onData(nil, true)
+}
+
 // ReadBody implements exchange.Stream.
 func (s *h2Stream) ReadBody(p []byte) (int, error) {
 	c := s.c
@@ -41,7 +67,7 @@ func (s *h2Stream) ReadBody(p []byte) (int, error) {
 		switch {
 		case s.bodyClosed:
 			return 0, http.ErrBodyReadAfterClose
-		case s.err != nil:
+		case s.err != nil && !s.bodyEnded:
 			return 0, s.err
 		case s.body.Len() > 0:
 			n := s.body.Take(p)

@@ -20,8 +20,7 @@ type h2Clock struct {
 
 	headBy, idleBy, drainBy time.Time
 
-	orderly     bool // the close is not for an error
-	lingerUntil time.Time
+	orderly bool // the close is not for an error
 }
 
 func (c *h2Conn) startClock() {

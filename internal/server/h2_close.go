@@ -14,9 +14,12 @@ const (
 	warningPing = "shutdown"
 	warningTime = time.Second // for a client that does not answer
 
-	// A client acknowledges content as it reads it, and would be reset if the
-	// socket had closed by then. So a connection that has ended in good order
-	// stays open until it has been quiet for h2LingerTime, up to maxLingerTime.
+	// A client acknowledges content as it reads it, and would be reset, losing the
+	// rest, if the socket had closed by then. So after more than slowOutput,
+	// farewellPing follows the last of it, and the socket stays open for its answer,
+	// or the client's close, for maxLingerTime rather than h2LingerTime.
+	farewellPing  = "farewell"
+	slowOutput    = 64 << 10
 	h2LingerTime  = time.Second
 	maxLingerTime = 30 * time.Second
 )
@@ -75,6 +78,9 @@ func (c *h2Conn) closeIfDrained() {
 		s.Owner.reset(h2.NoError, nil) // answered, with a body still coming
 	}
 	c.stage, c.orderly = h2Closing, true
+	if c.unconfirmed+int64(c.core.Pending()) > slowOutput {
+		c.core.Ping(farewellPing)
+	}
 	// The last output may take as long as the configuration lets anything take.
 	c.await(phaseActive, max(c.svc.HTTP.WriteTimeout, c.svc.idleTimeout))
 }
@@ -101,8 +107,9 @@ func (c *h2Conn) abandon(stage h2Stage) {
 // shut ends the output. c.mu is released meanwhile.
 func (c *h2Conn) shut() {
 	c.stage = h2Shut
-	if c.orderly {
-		c.lingerUntil = time.Now().Add(maxLingerTime)
+	if c.orderly && c.unconfirmed > slowOutput {
+		c.await(phaseActive, maxLingerTime)
+	} else {
 		c.await(phaseActive, h2LingerTime)
 	}
 	c.mu.Unlock()
@@ -110,8 +117,12 @@ func (c *h2Conn) shut() {
 	c.mu.Lock()
 }
 
-func (c *h2Conn) extendLinger(now time.Time) {
-	if now.Before(c.lingerUntil) {
+func (c *h2Conn) onPingAck(data string) {
+	switch {
+	case data == warningPing && c.stage == h2Warned:
+		c.drain()
+	case data == farewellPing && c.stage >= h2Closing && c.unconfirmed > 0:
+		c.unconfirmed = 0
 		c.await(phaseActive, h2LingerTime)
 	}
 }

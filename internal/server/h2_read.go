@@ -57,10 +57,11 @@ func (c *h2Conn) receive(delegate bool) (closing bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lastTick = now.Add(-c.core.Elapse(now.Sub(c.lastTick)))
-	for c.stage < h2Closing {
+	for c.stage < h2Closing || c.orderly {
 		n, err := c.core.Next(c.in.Unread(), &c.event)
 		if err != nil {
 			c.fail(err)
+			c.orderly = false
 		}
 		if n == 0 {
 			break
@@ -68,17 +69,16 @@ func (c *h2Conn) receive(delegate bool) (closing bool) {
 		c.in.Consume(n)
 		c.lastFrame = now
 		c.onEvent(&c.event, now)
+		shrink(&c.core.Head)
 		if !c.core.MidBlock() {
 			c.headBy = time.Time{}
 		}
 	}
 	c.event = h2.Event[*h2Stream]{}
-	if cap(c.core.Head.Buf) > maxKeptHead {
-		c.core.Head = message.Head{}
-	}
 	if closing = c.stage >= h2Closing; closing {
-		c.in.Consume(len(c.in.Unread()))
-		c.extendLinger(now)
+		if !c.orderly {
+			c.in.Consume(len(c.in.Unread()))
+		}
 	} else if c.headBy.IsZero() && (c.core.MidBlock() || h2.StartsBlock(c.in.Unread())) {
 		c.headBy = c.schedule(now, c.svc.headTimeout)
 	}
@@ -96,34 +96,44 @@ func (c *h2Conn) onEvent(e *h2.Event[*h2Stream], now time.Time) {
 	case h2.Data:
 		e.Stream.Owner.onData(e.Data, e.End)
 	case h2.Trailers:
-		s := e.Stream.Owner
-		s.trailer, c.core.Head = c.core.Head, message.Head{}
-		s.onData(nil, true)
+		e.Stream.Owner.onTrailers(&c.core.Head)
 	case h2.Reset:
 		if !e.Err.Remote {
 			c.countError(e.Err)
+		} else if e.Stream.Owner.started {
+			c.core.Forgive()
 		}
 		e.Stream.Owner.onReset(e.Err)
 	case h2.PingAck:
-		if c.stage == h2Warned && string(e.Data) == warningPing {
-			c.drain()
-		}
+		c.onPingAck(string(e.Data))
 	case h2.GoAway:
 		c.drain()
 	case h2.None:
 	}
 }
 
-// minHeadBudget is the least that the heads of a connection's requests may take
-// together. Compression lets a few bytes stand for a whole large head.
-const minHeadBudget = 4 << 20
+// Compression lets a few bytes stand for a whole large head. So what the heads of a
+// connection's requests take beyond freeHead each has a budget.
+const (
+	freeHead      = 32 << 10
+	minHeadBudget = 4 << 20
+	fieldCost     = 96 // its place in a table, and in an http.Header
+)
+
+func headCost(h *message.Head) int { return max(0, len(h.Buf)+fieldCost*len(h.Fields)-freeHead) }
+
+// affords reports whether a stream that has spent own may spend size more. One that
+// is alone in spending is bounded by the limit on a head.
+func (c *h2Conn) affords(size, own int) bool {
+	return size == 0 || c.headBytes == own || c.headBytes <= max(minHeadBudget, c.svc.headLimit)-size
+}
 
 func (c *h2Conn) onRequest(e *h2.Event[*h2Stream], now time.Time) {
 	if c.output == nil && c.core.Pending() == 0 {
 		c.borrowOutput()
 	}
-	size := len(c.core.Head.Buf)
-	if c.held >= c.settings.core.MaxStreams || c.active > 0 && c.headBytes > max(minHeadBudget, c.svc.headLimit)-size {
+	size := headCost(&c.core.Head)
+	if c.held >= c.settings.core.MaxStreams || !c.affords(size, 0) {
 		c.refuse(e, &h2.Error{Code: h2.RefusedStream, Reason: "too_many_streams"})
 		return
 	}
@@ -131,7 +141,7 @@ func (c *h2Conn) onRequest(e *h2.Event[*h2Stream], now time.Time) {
 	r := &s.exchange.Request
 	urgency := uint8(h2.DefaultUrgency)
 	if e.TooLarge {
-		r.Major, r.ContentLength, size = 2, -1, 0
+		r.Major, r.KnownMethod, r.ContentLength, size = 2, c.core.Method(), -1, 0
 	} else {
 		var err *h2.Error
 		if urgency, err = c.core.ReadRequest(r, e); err != nil {

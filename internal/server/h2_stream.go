@@ -34,6 +34,7 @@ type h2Stream struct {
 type h2Shared struct {
 	err     error // why the stream ended early
 	ctx     *exchange.Context
+	started bool // the handler has been called
 	ending  bool // the handler has returned, and the response may be waiting for window
 	handled bool // the response has been queued too, or given up
 	vacated bool
@@ -60,14 +61,17 @@ var h2Streams = sync.Pool{New: func() any {
 	return s
 }}
 
-// maxKeptHead bounds the buffer for a head that a pooled stream keeps.
-const maxKeptHead = 16 << 10
+// shrink lets go of the buffers of a head that was unusually large. What it keeps
+// fits in freeHead.
+func shrink(h *message.Head) {
+	if cap(h.Buf) > 16<<10 || cap(h.Fields) > 128 {
+		*h = message.Head{}
+	}
+}
 
 func (s *h2Stream) recycle() {
 	s.exchange.Reset()
-	if r := &s.exchange.Request; cap(r.Buf) > maxKeptHead {
-		r.Head = message.Head{}
-	}
+	shrink(&s.exchange.Request.Head)
 	s.c, s.changed.L, s.headDue, s.held = nil, nil, false, s.held[:0]
 	s.h2Shared = h2Shared{}
 	h2Streams.Put(s)
@@ -176,7 +180,9 @@ func (s *h2Stream) onReset(reason error) {
 	}
 	s.err = reason
 	s.vacate()
-	s.dropBody()
+	if !s.bodyEnded {
+		s.dropBody()
+	}
 	s.changed.Broadcast()
 	if s.ctx != nil {
 		s.ctx.Cancel()
