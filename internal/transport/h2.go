@@ -39,14 +39,17 @@ type h2Conn struct {
 	in       wire.Input
 	event    h2.Event[*h2Stream]
 	lastTick time.Time
-	limit    int
 
 	mu       sync.Mutex // guards what follows, and the streams' shared state
 	core     h2.Conn[*h2Stream]
 	streams  int
 	draining error // why no stream may be opened
 	ended    bool  // no stream is left, and the writer is to close
-	freed    int   // leases to release, once mu has been
+
+	// What the pool has been told, and the leases that it has yet to get back.
+	limit   int
+	retired bool
+	freed   int
 }
 
 // greetH2 exchanges prefaces. The server's is awaited, so that its limit on streams
@@ -87,19 +90,22 @@ func (h *h2Conn) start() {
 	}
 }
 
-// unlock releases h.mu, and then does what was put off until it had been.
+// unlock releases h.mu after a change. The pool hears of that first, so that a caller
+// who has seen a stream end finds its place free.
 func (h *h2Conn) unlock() {
-	due, freed := h.core.Pending() > 0 || h.ended, h.freed
-	h.freed = 0
+	if limit, retired := h.peerLimit(), h.draining != nil; h.freed > 0 || limit != h.limit || retired != h.retired {
+		if h.conn.origin.update(h.conn, h.freed, limit, retired) {
+			h.sayGoodbye()
+		}
+		h.freed, h.limit, h.retired = 0, limit, retired
+	}
+	due := h.core.Pending() > 0 || h.ended
 	h.mu.Unlock()
 	if due {
 		select {
 		case h.wake <- struct{}{}:
 		default:
 		}
-	}
-	for range freed {
-		_ = h.conn.origin.release(h.conn) // only a retired one is closed
 	}
 }
 
@@ -194,20 +200,8 @@ func (h *h2Conn) receive() bool {
 	}
 	h.event = h2.Event[*h2Stream]{}
 	h.resume()
-	limit, draining, ended, freed := h.peerLimit(), h.draining != nil, h.ended, h.freed
-	h.freed = 0
+	ended := h.ended
 	h.unlock()
-
-	// The pool learns that the connection is spent before it gets any lease back.
-	if draining {
-		h.conn.origin.retire(h.conn)
-	} else if limit != h.limit {
-		h.limit = limit
-		h.conn.origin.setLimit(h.conn, limit)
-	}
-	for range freed {
-		_ = h.conn.origin.release(h.conn)
-	}
 	return !ended
 }
 
@@ -279,9 +273,14 @@ func (h *h2Conn) fail(err error) {
 // goAway ends a connection that has no request. h.mu is not held.
 func (h *h2Conn) goAway() {
 	h.mu.Lock()
+	h.sayGoodbye()
+	h.unlock()
+}
+
+// sayGoodbye is goAway with h.mu held.
+func (h *h2Conn) sayGoodbye() {
 	if !h.ended {
 		h.core.GoAway(h2.NoError, "")
 		h.end(errConnClosed, false)
 	}
-	h.unlock()
 }

@@ -213,11 +213,24 @@ func (o *origin) retire(c *conn) {
 	}
 }
 
-// setLimit records how many requests an HTTP/2 connection takes at once.
-func (o *origin) setLimit(c *conn, limit int) {
+// update takes an HTTP/2 connection's news: leases that have ended, how many requests
+// it takes at once, and whether it takes no more. It reports whether the connection
+// is spent, for the caller to close. The connection's lock is held.
+func (o *origin) update(c *conn, freed, limit int, retire bool) (spent bool) {
 	o.mu.Lock()
-	c.limit = limit
-	o.unlock()
+	defer o.unlock()
+	c.load, c.limit = c.load-freed, limit
+	if retire && !c.retired {
+		c.retired = true
+		o.multiplexed = slices.DeleteFunc(o.multiplexed, func(other *conn) bool { return other == c })
+	}
+	if _, open := o.conns[c]; !open || c.load > 0 {
+		return false
+	}
+	if !c.retired && freed > 0 {
+		o.rest(c)
+	}
+	return c.retired
 }
 
 // detach stops counting a connection that has become a tunnel.
