@@ -7,6 +7,9 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/engine"
@@ -119,19 +122,39 @@ const probeTime = time.Millisecond
 // alive reports whether an idle connection has neither ended nor been sent anything.
 // It reads through any TLS, which has messages of its own.
 func (c *conn) alive(call *Call, l lease) bool {
-	var b [1]byte
 	if c.direct != nil {
+		var b [1]byte
 		c.direct.SetIdle(true)
 		_, err := c.io.Read(b[:])
 		c.direct.SetIdle(false)
 		return errors.Is(err, engine.ErrIdle)
 	}
 	// The wait is worth it only if sending again would not put things right.
-	if call.idempotent() && call.source == nil && (l.idleSince == 0 || now()-l.idleSince < 10*probeTime) ||
-		c.io.SetReadDeadline(time.Now().Add(probeTime)) != nil {
+	return c.silent(!call.idempotent() || call.source != nil || l.idleSince != 0 && now()-l.idleSince >= 10*probeTime)
+}
+
+// silent is alive for a connection that has only blocking reads. A deadline that
+// passes before a read has begun keeps it from looking at all, so another goroutine
+// ends the read once it is under way: at once, or if patient after probeTime.
+func (c *conn) silent(patient bool) bool {
+	if c.io.SetReadDeadline(time.Now().Add(settleTime)) != nil {
 		return true
 	}
-	_, err := c.io.Read(b[:])
+	var reading atomic.Bool
+	var ender sync.WaitGroup
+	ender.Go(func() {
+		for ; !reading.Load(); patient = true {
+			runtime.Gosched()
+		}
+		if patient {
+			time.Sleep(probeTime)
+		}
+		_ = c.io.SetReadDeadline(epoch) // or else the first deadline stands
+	})
+	b := make([]byte, 1)
+	reading.Store(true)
+	_, err := c.io.Read(b)
+	ender.Wait()
 	return errors.Is(err, os.ErrDeadlineExceeded) && c.io.SetReadDeadline(time.Time{}) == nil
 }
 
