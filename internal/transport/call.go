@@ -95,11 +95,12 @@ func (c *Call) SetBody(body io.Reader, length int64, getBody func() (io.ReadClos
 }
 
 // maxInlineBody is the largest body that is read whole and sent with the head, if it
-// can be made anew, which suggests that it is in memory.
+// is in memory. Any other could block the caller beyond the reach of its context.
 const maxInlineBody = 32 << 10
 
 func (c *Call) inlineBody() bool {
-	return c.getBody != nil && c.Request.Length > 0 && c.Request.Length <= maxInlineBody && !c.AwaitContinue && len(c.Trailer) == 0
+	return c.getBody != nil && c.Request.Length > 0 && c.Request.Length <= maxInlineBody && !c.AwaitContinue && len(c.Trailer) == 0 &&
+		inMemory(c.source.r)
 }
 
 // rewind readies the request for another attempt, if that is possible.

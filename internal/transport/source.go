@@ -1,10 +1,13 @@
 package transport
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -32,6 +35,22 @@ type source struct {
 }
 
 var errAbandoned = errors.New("the attempt was abandoned")
+
+// nopCloser is the type that http.NewRequest and GetBody put around a body in memory.
+var nopCloser = reflect.TypeOf(io.NopCloser(new(bytes.Reader)))
+
+// inMemory reports whether r is known never to block.
+func inMemory(r io.Reader) bool {
+	switch r.(type) {
+	case *bytes.Buffer, *bytes.Reader, *strings.Reader:
+		return true
+	}
+	if v := reflect.ValueOf(r); v.IsValid() && v.Type() == nopCloser && v.NumField() == 1 && v.Field(0).CanInterface() {
+		inner, _ := v.Field(0).Interface().(io.Reader)
+		return inMemory(inner)
+	}
+	return false
+}
 
 // close closes the body, if that can be done and has not been. s may be nil.
 func (s *source) close() {
