@@ -129,6 +129,9 @@ func (c *Client) withCredentials(r *Request, d *destination) http.Header {
 		h.Set("Authorization", transport.BasicAuth(d.user))
 	}
 	if c.cfg.Jar != nil {
+		if lines := h["Cookie"]; len(lines) > 1 {
+			h.Set("Cookie", strings.Join(lines, "; ")) // AddCookie keeps only the first
+		}
 		carrier := http.Request{Header: h}
 		for _, cookie := range c.cfg.Jar.Cookies(d.url()) {
 			carrier.AddCookie(cookie)
