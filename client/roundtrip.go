@@ -103,7 +103,10 @@ func newStandardResponse(req *http.Request, call *transport.Call, decodes bool) 
 	if _, resp.Uncompressed = r.body.(*decodedBody); reply.Major > 1 {
 		resp.Status = statusText(reply.Status)
 	}
-	if reply.Chunked {
+	for at := r.head.Find("Host", 0); at >= 0; at = r.head.Find("Host", at+1) {
+		resp.Header.Add("Host", r.head.Text(r.head.Fields[at].Value)) // Map leaves it out, as for a request
+	}
+	if reply.Chunked || reply.Bodiless && reply.Minor > 0 && message.EqualFold(r.head.Get("Transfer-Encoding"), "chunked") {
 		resp.TransferEncoding = []string{"chunked"}
 		delete(resp.Header, "Content-Length")
 	}
