@@ -69,11 +69,12 @@ func TestH2UnprocessedRequestIsResentWhole(t *testing.T) {
 			p.content(id, 7)
 			p = refuse(s, p, id)
 			id = p.request()
+			p.content(id, 7) // without waiting for that Read
 			go func() {
 				_, _ = io.WriteString(w, "and after")
 				_ = w.Close()
 			}()
-			p.wantContent(id, "before and after")
+			p.wantContent(id, "and after")
 			p.ok(id, call)
 		})
 	}

@@ -181,6 +181,7 @@ func (c *conn) readResponse(call *Call, u *h1Upload) error {
 	if u != nil {
 		// A server that has begun a good response may yet read the body.
 		u.source.commit()
+		c.uploading.Store(u.source)
 		u.decide(r.Status < 300 && !r.Close || r.Tunnel)
 	}
 	return nil
@@ -234,6 +235,7 @@ func (c *conn) deliver(call *Call, u *h1Upload, wroteAll bool) {
 func (c *conn) finish(reusable bool, u *h1Upload, trace *httptrace.ClientTrace) {
 	if u != nil {
 		reusable = reusable && u.settle()
+		c.uploading.Store(nil)
 		defer u.source.close()
 	}
 	if !c.watchdog.stop() || !reusable {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/engine"
@@ -52,6 +53,10 @@ type conn struct {
 	h2       *h2Conn  // nil for HTTP/1
 	watchdog watchdog // of HTTP/1
 	proven   bool     // an HTTP/1 response has come, and with it any TLS session tickets
+
+	// uploading is the body of an HTTP/1 request that has been answered. Its Read
+	// may be blocked, and only closing it can end that.
+	uploading atomic.Pointer[source]
 
 	// Guarded by origin.mu.
 	load, limit int // requests on it, and for HTTP/2 the most it takes
@@ -255,6 +260,9 @@ func (o *origin) close() {
 // close closes c at once. It may be called at any time, and again.
 func (c *conn) close() {
 	_ = c.socket.Close()
+	if body := c.uploading.Swap(nil); body != nil {
+		go body.close() // it is the user's, and might block
+	}
 	o := c.origin
 	o.mu.Lock()
 	if _, open := o.conns[c]; open {

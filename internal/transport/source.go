@@ -96,10 +96,15 @@ type sourceReader struct {
 // that turns out longer never gets so far, so that no server takes a part for all.
 func (r *sourceReader) Read(p []byte) (int, error) {
 	s := r.source
-	s.reading.Lock()
-	defer s.reading.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if r.offset == s.read {
+		// What is recorded does not wait for a stale attempt's Read to return.
+		s.mu.Unlock()
+		s.reading.Lock()
+		defer s.reading.Unlock()
+		s.mu.Lock()
+	}
 	switch {
 	case r.attempt != s.attempt:
 		return 0, errAbandoned
