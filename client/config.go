@@ -50,7 +50,7 @@ type Config struct {
 	Proxy func(*http.Request) (*url.URL, error)
 
 	// MaxConnsPerHost bounds the connections to an origin; further requests wait. 0
-	// is no bound.
+	// is no bound. Upgrades, and each proxy that Proxy returns, are counted apart.
 	MaxConnsPerHost int
 
 	// MaxIdleConnsPerHost bounds the unused HTTP/1 connections kept for an origin.

@@ -99,7 +99,11 @@ func withoutSecrets(url string) string {
 	if _, _, _, err := splitAuthority(rest[:end]); err != nil {
 		end = len(rest)
 	}
-	rest = rest[strings.LastIndexByte(rest[:end], '@')+1:]
+	at := strings.LastIndexByte(rest[:end], '@')
+	if at >= 0 && strings.ContainsAny(rest[:at], "?#") {
+		return scheme // what follows may be either the host or more of the query
+	}
+	rest = rest[at+1:]
 	if i := strings.IndexAny(rest, "?#"); i >= 0 {
 		rest = rest[:i]
 	}

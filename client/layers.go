@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,6 +23,16 @@ func (r *Request) standard(ctx context.Context, d *destination) *http.Request {
 		req.Body = io.NopCloser(r.Body)
 	}
 	return req.WithContext(ctx)
+}
+
+// sentKey is the context key of a flag that any attempt sets if it may have reached
+// a server. Middleware can make several, and returns the error of only one.
+type sentKey struct{}
+
+func noteSent(ctx context.Context) {
+	if sent, ok := ctx.Value(sentKey{}).(*atomic.Bool); ok {
+		sent.Store(true)
+	}
 }
 
 var errNoResponse = errors.New("the RoundTripper returned neither a response nor an error")
@@ -41,12 +52,15 @@ func (c *Client) sendThroughLayers(ctx context.Context, r *Request, deadline tim
 	if !deadline.IsZero() {
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 	}
-	req := r.standard(ctx, &d)
+	sent := new(atomic.Bool)
+	req := r.standard(context.WithValue(ctx, sentKey{}, sent), &d)
 	req.Header = c.withCredentials(r, &d) // a copy, so that a layer which writes to it does no harm
 	resp, err := c.layers.RoundTrip(req)
 	if err != nil || resp == nil {
 		cancel()
-		return nil, layerError(r, cmp.Or(err, errNoResponse))
+		failure := layerError(r, cmp.Or(err, errNoResponse))
+		failure.Sent = failure.Sent || sent.Load()
+		return nil, failure
 	}
 
 	native := &Response{

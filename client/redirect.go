@@ -8,8 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/ramjet/ramjet/internal/message"
 )
 
 // follows reports whether resp is a redirect that can be followed. One that would
@@ -27,13 +25,18 @@ func (c *Client) follows(r *Request, resp *Response) bool {
 	return c.cfg.MaxRedirects > 0 && resp.Header("Location") != ""
 }
 
-var (
-	// credentialFields stay with the origin that they were given for.
-	credentialFields = []string{"Authorization", "Proxy-Authorization", "Cookie", "Cookie2", "X-Api-Key"}
+// isCredential reports whether a field stays with the origin that it was given for.
+func isCredential(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc([]string{"authorization", "cookie", "cookie2", "token", "api-key", "apikey", "secret"},
+		func(ending string) bool { return strings.HasSuffix(name, ending) })
+}
 
-	// contentFields go when the content does (RFC 9110, 15.4).
-	contentFields = []string{"Content-Type", "Content-Encoding", "Content-Language", "Content-Location", "Content-Digest", "Expect"}
-)
+// describesContent reports whether a field goes when the content does (RFC 9110, 15.4).
+func describesContent(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasPrefix(name, "content-") || name == "expect"
+}
 
 // redirect turns r into the request that resp points to.
 func (c *Client) redirect(r *Request, resp *Response, hops int) *Error {
@@ -51,14 +54,14 @@ func (c *Client) redirect(r *Request, resp *Response, hops int) *Error {
 			r.Method = http.MethodGet
 		}
 		r.Body, r.GetBody, r.ContentLength, r.Trailer = nil, nil, 0, nil
-		r.Header = without(r.Header, contentFields)
+		r.Header = without(r.Header, describesContent)
 	} else if r.Body != nil {
 		if r.Body, err = r.GetBody(); err != nil {
 			return fail(err)
 		}
 	}
 	if to.route() != from.route() {
-		r.Host, r.Header = "", without(r.Header, credentialFields)
+		r.Host, r.Header = "", without(r.Header, isCredential)
 	} else if next.User == nil {
 		next.User = from.user
 	}
@@ -83,10 +86,8 @@ func resolve(from *destination, location string) (*url.URL, destination, error) 
 	return next, to, err
 }
 
-func without(h http.Header, names []string) http.Header {
+func without(h http.Header, drop func(name string) bool) http.Header {
 	h = maps.Clone(h)
-	maps.DeleteFunc(h, func(name string, _ []string) bool {
-		return slices.ContainsFunc(names, func(other string) bool { return message.EqualFold(name, other) })
-	})
+	maps.DeleteFunc(h, func(name string, _ []string) bool { return drop(name) })
 	return h
 }

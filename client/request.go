@@ -182,6 +182,9 @@ func describe(call *transport.Call, r *Request, d *destination) error {
 		return err
 	}
 	if r.Body == nil {
+		if r.Method == http.MethodConnect {
+			call.Route.OnlyHTTP1 = true // the only way to write to the tunnel is then the response
+		}
 		if r.ContentLength > 0 {
 			return errors.New("ContentLength is set, but Body is nil")
 		}

@@ -84,7 +84,7 @@ func newResponse(call *transport.Call, decodes bool) *Response {
 func (r *Response) StatusCode() int { return int(r.status) }
 
 // URL returns the URL that gave this response, which after a redirect is not the
-// request's.
+// request's. It keeps any user and password.
 func (r *Response) URL() string { return r.url }
 
 // Proto returns the protocol's name, such as "HTTP/1.1" or "HTTP/2.0".
@@ -169,8 +169,8 @@ func (r *Response) bodyError(err error) *Error {
 
 var errNotUpgraded = errors.New("only a response that has switched protocols can be written to")
 
-// Write writes to the connection of a 101 response, or of a successful CONNECT. Such
-// a connection is subject to neither the context nor Config.Timeout.
+// Write writes to the connection of a 101 response, or of a successful CONNECT
+// that had no body. Such a connection is subject to neither the context nor Config.Timeout.
 func (r *Response) Write(p []byte) (int, error) {
 	if w, ok := r.body.(io.Writer); ok {
 		return w.Write(p)

@@ -55,8 +55,12 @@ func (c builtIn) RoundTrip(req *http.Request) (*http.Response, error) {
 		call.Request.Header.Add("Connection", "close")
 	}
 	decodes := c.askForCompression(call, req.Header)
-	if err := c.transport.Do(req.Context(), call); err != nil {
-		return nil, fromTransport(r.Method, req.URL.Redacted(), err)
+	failure := c.transport.Do(req.Context(), call)
+	if failure == nil || failure.Sent {
+		noteSent(req.Context())
+	}
+	if failure != nil {
+		return nil, fromTransport(r.Method, req.URL.Redacted(), failure)
 	}
 	return newStandardResponse(req, call, decodes), nil
 }
@@ -70,10 +74,14 @@ func destinationOf(req *http.Request) (d destination, err error) {
 	if err := d.setOrigin(u.Scheme, host); err != nil {
 		return d, err
 	}
-	d.target, err = escapeTarget(u.RequestURI())
-	if err == nil && u.Opaque == "" && d.target[0] != '/' && d.target != "*" {
-		d.target = "/" + d.target
+	target := u.RequestURI()
+	if rest, ok := strings.CutPrefix(target, u.Scheme+"://"); ok && u.Opaque != "" {
+		target = rest[authorityEnd(rest):] // Opaque has the form "//host/path"
 	}
+	if !strings.HasPrefix(target, "/") && target != "*" && (u.Opaque == "" || req.Method != http.MethodConnect) {
+		target = "/" + target
+	}
+	d.target, err = escapeTarget(target)
 	return d, err
 }
 

@@ -2,6 +2,7 @@ package h2
 
 import (
 	"encoding/binary"
+	"math"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/hpack"
@@ -17,6 +18,7 @@ type Conn[T any] struct {
 
 	// PeerMaxStreams is how many streams the peer allows us at once.
 	PeerMaxStreams uint32
+	peerMaxList    uint32
 
 	cfg     Config
 	decoder hpack.Decoder
@@ -52,7 +54,7 @@ type Conn[T any] struct {
 // Init readies c and queues our half of the preface.
 func (c *Conn[T]) Init(cfg Config) {
 	*c = Conn[T]{
-		cfg: cfg, PeerMaxStreams: maxStreamID, acceptsUpTo: maxStreamID,
+		cfg: cfg, PeerMaxStreams: maxStreamID, peerMaxList: math.MaxUint32, acceptsUpTo: maxStreamID,
 		awaitsPreface: !cfg.Client, awaitsSettings: true,
 		sendWindow: InitialWindow, peerWindow: InitialWindow,
 

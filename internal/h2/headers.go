@@ -155,8 +155,12 @@ func (c *Conn[T]) WriteTrailers(s *Stream[T], h *message.Header) {
 
 func (c *Conn[T]) appendLines(h *message.Header, omit message.Kind) {
 	for i := range h.Lines {
-		if line := &h.Lines[i]; line.Kind&omit == 0 && !isConnectionSpecific(line.Name) {
+		switch line := &h.Lines[i]; {
+		case line.Kind&omit != 0 || isConnectionSpecific(line.Name):
+		case !message.EqualFold(line.Name, "te"):
 			c.out = c.encoder.Field(c.out, line.Name, line.Value)
+		case message.HasToken(line.Value, "trailers"):
+			c.out = c.encoder.Field(c.out, "te", "trailers") // RFC 9113, 8.2.2 allows no more
 		}
 	}
 }

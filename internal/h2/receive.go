@@ -285,6 +285,8 @@ func (c *Conn[T]) applySetting(id uint16, value uint32) *Error {
 		}
 	case settingMaxStreams:
 		c.PeerMaxStreams = value
+	case settingMaxHeaderList:
+		c.peerMaxList = value
 	case settingWindow:
 		return c.setPeerWindow(value)
 	case settingMaxFrame:

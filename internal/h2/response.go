@@ -10,6 +10,17 @@ import (
 // to another connection. There is room for every stream already promised.
 func (c *Conn[T]) Exhausted() bool { return c.lastOwnID > maxStreamID-1<<20 }
 
+// Fits reports whether r is within the peer's limit on a header list (RFC 9113,
+// 6.5.2). A peer may end the whole connection over one that is not.
+func (c *Conn[T]) Fits(r *message.Outgoing) bool {
+	const overhead = 32
+	size := len(":method:authority:path:schemehttp") + 4*overhead + len(r.Method) + len(r.Authority) + len(r.Target)
+	for i := range r.Header.Lines {
+		size += len(r.Header.Lines[i].Name) + len(r.Header.Lines[i].Value) + overhead
+	}
+	return int64(size) <= int64(c.peerMaxList)
+}
+
 // WriteRequest opens s, as a client, and queues its head.
 func (c *Conn[T]) WriteRequest(s *Stream[T], r *message.Outgoing, end bool) {
 	c.lastOwnID = (c.lastOwnID + 1) | 1

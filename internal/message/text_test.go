@@ -59,7 +59,7 @@ func TestCleanValueCannotEndALine(t *testing.T) {
 	for value, want := range map[string]string{
 		"a\r\nSet-Cookie: b": "a  Set-Cookie: b",
 		"\n a\x00b\tc \r":    "a b\tc",
-		"a\x01b\x7fc": "a b c",
+		"a\x01b\x7fc":        "a b c",
 		"caf\xe9":            "caf\xe9",
 	} {
 		if got := CleanValue(value); got != want {

@@ -73,7 +73,9 @@ func (c *conn) exchange(call *Call, l lease) *Error {
 	default:
 		call.traceFirstByte()
 		if failure.Err = c.readResponse(call, u); failure.Err == nil {
-			c.deliver(call, u, writeErr == nil)
+			if c.deliver(call, u, writeErr == nil); u == nil {
+				call.source.close()
+			}
 			return nil
 		}
 	}
@@ -140,6 +142,8 @@ func (c *conn) silent(patient bool) bool {
 	if c.io.SetReadDeadline(time.Now().Add(settleTime)) != nil {
 		return true
 	}
+	// Some adapters accept deadlines and ignore them.
+	defer time.AfterFunc(2*settleTime, c.close).Stop()
 	var reading atomic.Bool
 	var ender sync.WaitGroup
 	ender.Go(func() {

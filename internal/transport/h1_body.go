@@ -77,8 +77,10 @@ func (b *h1Body) read(p []byte) (int, error) {
 	switch {
 	case err == nil && !b.decoder.Done():
 		return n, nil
-	case err == nil || err == errCleanEnd: //nolint:errorlint // it is never wrapped
+	case err == nil:
 		b.err = io.EOF
+	case err == errCleanEnd: //nolint:errorlint // it is never wrapped
+		b.err = b.explain(io.EOF) // on some connections, our own close looks the same
 	default:
 		b.err = b.explain(err)
 	}
@@ -105,31 +107,31 @@ func (b *h1Body) explain(err error) error {
 // end lets the connection go. b.mu is held.
 func (b *h1Body) end(reusable bool) {
 	if b.over.Swap(true) {
-		reusable = false // Close is closing it
-	}
-	if reusable && b.closed.Load() {
-		reusable = b.conn.io.SetReadDeadline(time.Time{}) == nil
+		reusable = false // cut is closing it
 	}
 	b.conn.finish(reusable, b.upload, b.trace)
 	inputs.Put(b.buffer)
 	b.buffer, b.in = nil, wire.Input{}
 }
 
-func (b *h1Body) Trailer() *message.Head { return &b.decoder.Trailer }
+func (b *h1Body) Trailer() *message.Head {
+	if !b.decoder.Done() {
+		return new(message.Head)
+	}
+	return &b.decoder.Trailer
+}
 
 func (b *h1Body) Close() error {
 	if b.closed.Swap(true) {
 		return nil
 	}
 	if !b.mu.TryLock() {
-		if !b.over.Swap(true) {
-			b.conn.close() // ends the read
-		}
+		b.cut()
 		b.mu.Lock()
 	}
 	defer b.mu.Unlock()
-	if b.err == nil && b.reusable && !b.over.Load() && b.decoder.Direct() <= maxDiscard &&
-		b.conn.io.SetReadDeadline(time.Now().Add(settleTime)) == nil {
+	if b.err == nil && b.reusable && !b.over.Load() && b.decoder.Direct() <= maxDiscard {
+		defer time.AfterFunc(settleTime, b.cut).Stop()
 		scratch := uploadBuffers.Get().(*uploadBuffer)
 		for left := maxDiscard; left >= 0 && b.err == nil; {
 			n, _ := b.read(scratch[:]) // kept in b.err
@@ -142,6 +144,13 @@ func (b *h1Body) Close() error {
 		b.end(false)
 	}
 	return nil
+}
+
+// cut ends a read, unless the connection has been let go.
+func (b *h1Body) cut() {
+	if !b.over.Swap(true) {
+		b.conn.close()
+	}
 }
 
 // An endMarker reads a connection whose clean close ends the content. Anything else

@@ -46,7 +46,10 @@ var h2Streams = sync.Pool{New: func() any {
 	return s
 }}
 
-var errInterims = errors.New("http2: too many interim responses")
+var (
+	errInterims = errors.New("http2: too many interim responses")
+	errHeadSize = errors.New("http2: the request's headers are larger than the server allows")
+)
 
 // exchange makes an HTTP/2 request.
 func (h *h2Conn) exchange(call *Call, l lease) *Error {
@@ -76,6 +79,11 @@ func (h *h2Conn) exchange(call *Call, l lease) *Error {
 			return &Error{Phase: PhaseSend, Err: err, retry: retryAlways}
 		}
 		return &Error{Phase: PhaseSend, Err: err, retry: retryUnprocessed}
+	}
+	if !h.core.Fits(&call.Request) {
+		h.mu.Unlock()
+		_ = c.origin.release(c)
+		return &Error{Phase: PhaseSend, Err: errHeadSize}
 	}
 	h.streams++
 	h.core.WriteRequest(&s.state, &call.Request, call.source == nil)
@@ -159,6 +167,7 @@ func (s *h2Stream) awaitReply(call *Call) error {
 
 func (s *h2Stream) recycle() {
 	s.h, s.ctx, s.changed.L = nil, nil, nil
+	s.watchdog.timer = nil // one made under testing/synctest must not leave its bubble
 	s.hasReply, s.complete, s.settled, s.err, s.retry = false, false, false, nil, retryNever
 	if s.reply.Reset(); cap(s.reply.Buf) <= maxKeptBuffer {
 		h2Streams.Put(s)
@@ -173,9 +182,10 @@ func (s *h2Stream) fail(call *Call, l lease, err error) *Error {
 	if s.bodyErr || !s.state.SentAll() {
 		failure.Phase = PhaseSend
 	}
+	heard := s.room < s.h.conn.origin.t.cfg.MaxHeadBytes // an interim response
 	s.abort(err)
 	s.h.unlock()
-	if failure.retry == retryIdempotent && !l.reused {
+	if failure.retry == retryIdempotent && (!l.reused || heard) {
 		failure.retry = retryNever
 	}
 	if failure.retry == retryUnprocessed && call.refusals > 0 {

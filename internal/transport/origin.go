@@ -20,13 +20,14 @@ type origin struct {
 	t     *Transport
 	route Route
 
-	mu          sync.Mutex
-	conns       map[*conn]struct{} // all that are open
-	tunnels     int                // among them, which no limit counts
-	idle        []*conn            // HTTP/1, the longest idle first
-	multiplexed []*conn            // HTTP/2, still taking requests
-	dials       int
-	waiters     list.List // of *waiter, the longest waiting first
+	mu           sync.Mutex
+	conns        map[*conn]struct{} // all that are open
+	tunnels      int                // among them, which no limit counts
+	idle         []*conn            // HTTP/1, the longest idle first
+	multiplexed  []*conn            // HTTP/2, still taking requests
+	dials        int
+	awaitedDials int       // among them, those that a waiter has
+	waiters      list.List // of *waiter, the longest waiting first
 
 	// speaksHTTP1 says that each waiter needs a connection of its own. Until that
 	// is known, one is dialled for all.
@@ -261,7 +262,7 @@ func (o *origin) close() {
 func (c *conn) close() {
 	_ = c.socket.Close()
 	if body := c.uploading.Swap(nil); body != nil {
-		go body.close() // it is the user's, and might block
+		body.close()
 	}
 	o := c.origin
 	o.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // maxRecorded is how much is kept of a body that cannot be made anew, in case the
@@ -19,9 +20,10 @@ const maxRecorded = 256 << 10
 // failed may still be blocked in reading it, so each reads through a reader of its
 // own, and what a stale one gets is kept for the next.
 type source struct {
-	r       io.Reader
-	length  int64 // -1 if unknown
-	closing sync.Once
+	r      io.Reader
+	length int64 // -1 if unknown
+	closed atomic.Bool
+	shared atomic.Bool // another goroutine may be reading r
 
 	reading sync.Mutex // held through a read of r
 
@@ -52,16 +54,17 @@ func inMemory(r io.Reader) bool {
 	return false
 }
 
-// close closes the body, if that can be done and has not been. s may be nil.
+// close closes the body, if that can be done and has not been. s may be nil. Some
+// bodies, such as a server's, do not close until their Read returns.
 func (s *source) close() {
-	if s == nil {
+	if s == nil || s.closed.Swap(true) {
 		return
 	}
-	s.closing.Do(func() {
-		if closer, ok := s.r.(io.Closer); ok {
-			_ = closer.Close() // it has been read, or is no longer wanted
-		}
-	})
+	if closer, ok := s.r.(io.Closer); ok && s.shared.Load() {
+		go closer.Close()
+	} else if ok {
+		_ = closer.Close() // it has been read, or is no longer wanted
+	}
 }
 
 // rewind ends the current attempt, and reports whether a new one can have it all.
@@ -83,6 +86,7 @@ func (s *source) commit() {
 func (s *source) reader() *sourceReader {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.shared.Store(true)
 	return &sourceReader{source: s, attempt: s.attempt}
 }
 
@@ -122,6 +126,7 @@ func (r *sourceReader) Read(p []byte) (int, error) {
 	s.mu.Unlock()
 	n, err := s.readChecked(p)
 	if err != nil {
+		s.shared.Store(false)
 		s.close()
 	}
 	s.mu.Lock()

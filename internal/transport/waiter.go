@@ -61,9 +61,7 @@ func (o *origin) leave(w *waiter) Phase {
 	if w.element != nil {
 		o.waiters.Remove(w.element)
 		// Its dial passes to one who has none, or else is of no use.
-		if heir := o.firstWithoutDial(); heir != nil {
-			heir.dial = w.dial
-		} else if w.dial != nil {
+		if w.dial != nil && !o.bequeath(w.dial) {
 			w.dial.cancel()
 		}
 	}
@@ -72,6 +70,18 @@ func (o *origin) leave(w *waiter) Phase {
 		_ = o.release(c) // it came too late
 	}
 	return phase
+}
+
+// bequeath passes a dial to a waiter who has none, if there is one. Otherwise nobody
+// waits on it any more, since it may be one that hangs.
+func (o *origin) bequeath(d *dial) bool {
+	heir := o.firstWithoutDial()
+	if heir == nil {
+		o.awaitedDials--
+		return false
+	}
+	heir.dial = d
+	return true
 }
 
 func (o *origin) firstWithoutDial() *waiter {
@@ -106,9 +116,7 @@ func (o *origin) serveWaiters() {
 			break
 		}
 		if o.answer(w, l, nil); w.dial != nil {
-			if heir := o.firstWithoutDial(); heir != nil {
-				heir.dial = w.dial
-			}
+			o.bequeath(w.dial) // or else it goes on, to fill the pool
 		}
 	}
 	cfg := &o.t.cfg
@@ -119,7 +127,7 @@ func (o *origin) serveWaiters() {
 	if cfg.HTTP2.StrictMaxConcurrentRequests && len(o.multiplexed) > 0 {
 		wanted = 0
 	}
-	for o.dials < wanted && (cfg.MaxConns == 0 || len(o.conns)-o.tunnels+o.dials < cfg.MaxConns) {
+	for o.awaitedDials < wanted && (cfg.MaxConns == 0 || len(o.conns)-o.tunnels+o.dials < cfg.MaxConns) {
 		if w := o.firstWithoutDial(); w == nil || !o.startDial(w) {
 			break
 		}
@@ -147,6 +155,7 @@ func (o *origin) startDial(w *waiter) bool {
 	}
 	w.dial = d
 	o.dials++
+	o.awaitedDials++
 	return true
 }
 
@@ -157,6 +166,7 @@ func (o *origin) dialled(d *dial, c *conn, err *Error) {
 	for e := o.waiters.Front(); e != nil && owner == nil; e = e.Next() {
 		if w := e.Value.(*waiter); w.dial == d {
 			owner, w.dial = w, nil
+			o.awaitedDials--
 		}
 	}
 	var surplus *conn
@@ -166,7 +176,7 @@ func (o *origin) dialled(d *dial, c *conn, err *Error) {
 	case err == nil:
 		surplus = o.add(c, owner)
 	case owner == nil || o.t.Closed():
-	case !o.speaksHTTP1 && len(o.conns) == 0:
+	case !o.speaksHTTP1 && len(o.conns) == 0 && o.awaitedDials == 0:
 		// They were all waiting for this one, and would each fail in turn.
 		for o.waiters.Len() > 0 {
 			o.answer(o.waiters.Front().Value.(*waiter), lease{}, err)
