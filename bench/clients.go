@@ -24,7 +24,7 @@ type clientScenario struct {
 }
 
 var clientScenarios = []clientScenario{
-	{"client", "native, 64 callers", caller.Config{Callers: 64}, []string{"ramjet", "fasthttp", "nethttp"}, 1.25},
+	{"client", "native, 64 callers", caller.Config{Callers: 64}, []string{"ramjet", "fasthttp", "bare", "nethttp"}, 1.25},
 	{"client-single", "native, one caller", caller.Config{Callers: 1}, []string{"ramjet", "fasthttp"}, 1.1},
 	{"client-headers", "native, 64 callers, 12 headers each way", caller.Config{Callers: 64, Headers: true}, []string{"ramjet", "fasthttp"}, 1.1},
 	{"client-roundtrip", "under http.Client, 64 callers", caller.Config{Callers: 64}, []string{"ramjet-roundtrip", "nethttp"}, 2},

@@ -57,14 +57,16 @@ func authorityEnd(s string) int {
 }
 
 func (d *destination) setOrigin(scheme, authority string) (err error) {
-	if d.secure = message.EqualFold(scheme, "https"); !d.secure && !message.EqualFold(scheme, "http") {
+	if d.secure = message.EqualFold(scheme, "https"); !d.secure && scheme != "http" && !message.EqualFold(scheme, "http") {
 		return errScheme
 	}
-	if d.host, d.port, d.user, err = splitAuthority(authority); err != nil {
-		return err
-	}
-	if d.authority = authority; !isPlainAuthority(authority) {
+	var plain bool
+	if d.host, d.port, plain = splitPlainAuthority(authority); plain {
+		d.authority = authority
+	} else if d.host, d.port, d.user, err = splitAuthority(authority); err == nil {
 		d.authority = joinAuthority(d.host, d.port)
+	} else {
+		return err
 	}
 	switch {
 	case d.port != "":
@@ -76,34 +78,37 @@ func (d *destination) setOrigin(scheme, authority string) (err error) {
 	return nil
 }
 
-// isPlainAuthority reports whether s is a name or an IPv4 address in its final form,
+// splitPlainAuthority takes a name or an IPv4 address that is in its final form,
 // perhaps with a port.
-func isPlainAuthority(s string) bool {
+func splitPlainAuthority(s string) (host, port string, ok bool) {
 	for i := range len(s) {
-		if c := s[i]; (c < 'a' || c > 'z') && (c < '0' || c > ':') && c != '.' && c != '-' {
-			return false
+		switch c := s[i]; {
+		case c == ':':
+			return s[:i], s[i+1:], i > 0 && isPort(s[i+1:])
+		case c-'a' > 'z'-'a' && c-'0' > 9 && c != '.' && c != '-':
+			return "", "", false
 		}
 	}
-	return !strings.HasSuffix(s, ":")
+	return s, "", s != ""
+}
+
+func isPort(s string) bool {
+	n, ok := message.ParseLength(s)
+	return ok && n <= 65535
 }
 
 func splitAuthority(authority string) (host, port string, user *url.Userinfo, err error) {
-	if isPlainAuthority(authority) {
-		host, port, _ = strings.Cut(authority, ":")
-	} else {
-		u, err := url.Parse("http://" + authority)
-		if err != nil {
-			return "", "", nil, errHost
-		}
-		if host, err = asciiHost(u.Hostname()); err != nil {
-			return "", "", nil, errHost
-		}
-		port, user = u.Port(), u.User
+	if host, port, ok := splitPlainAuthority(authority); ok {
+		return host, port, nil, nil
 	}
-	if n, ok := message.ParseLength(port); host == "" || port != "" && (!ok || n > 65535) {
+	u, err := url.Parse("http://" + authority)
+	if err == nil {
+		host, err = asciiHost(u.Hostname())
+	}
+	if err != nil || host == "" || u.Port() != "" && !isPort(u.Port()) {
 		return "", "", nil, errHost
 	}
-	return host, port, user, nil
+	return host, u.Port(), u.User, nil
 }
 
 func asciiHost(host string) (string, error) {
@@ -149,6 +154,13 @@ var unsendable = func() (t [256]uint8) {
 
 // escapeTarget leaves what is escaped already, and all that need not be, as it is.
 func escapeTarget(target string) (string, error) {
+	var worst uint8
+	for i := range len(target) {
+		worst |= unsendable[target[i]]
+	}
+	if worst == 0 && strings.IndexByte(target, '%') < 0 {
+		return target, nil
+	}
 	path, _, _ := strings.Cut(target, "?")
 	if !message.ValidEscapes(path) {
 		return "", errEscape

@@ -186,7 +186,7 @@ func CleanValue(value string) string {
 func ParseLength(s string) (n int64, ok bool) {
 	for i := range len(s) {
 		digit := int64(s[i]) - '0'
-		if digit < 0 || digit > 9 || n > (1<<63-1-digit)/10 {
+		if digit < 0 || digit > 9 || i >= 18 && n > (1<<63-1-digit)/10 {
 			return 0, false
 		}
 		n = n*10 + digit
