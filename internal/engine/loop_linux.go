@@ -19,15 +19,17 @@ type loop struct {
 	seats [2]seat
 	pulse *pulse
 
-	mu       sync.Mutex
-	slots    []slot   // one for each connection of the most ever open at once
-	free     []uint32 // indexes of empty slots
-	queue    taskQueue
-	armed    *seat       // the seat that the next event wakes; nil if none
-	spare    bool        // a worker is on its way to the queue
-	sleepers []chan bool // each is sent true to work, false to exit
-	retired  bool        // close when empty
-	closed   bool
+	mu        sync.Mutex
+	slots     []slot   // one for each connection of the most ever open at once
+	free      []uint32 // indexes of empty slots
+	queue     taskQueue
+	armed     *seat       // the seat that the next event wakes; nil if none
+	spare     bool        // a worker is on its way to the queue
+	serving   int         // workers that are in a session
+	allowance int         // events that may yet be fetched without a visit to Go's poller
+	sleepers  []chan bool // each is sent true to work, false to exit
+	retired   bool        // close when empty
+	closed    bool
 }
 
 // A slot maps an event to its connection. An event may be fetched just before

@@ -11,7 +11,7 @@ import (
 
 // A seat is where a worker waits for the loop's events: a small epoll
 // descriptor that holds only the loop's set, one-shot, and is itself watched by
-// Go's poller. Waiting there ties up no thread, and every batch passes through
+// Go's poller. Waiting there ties up no thread, and batches pass through
 // Go's poller, so the sockets that handlers wait on get their turn.
 //
 // There are two so that a woken worker can leave the watch to the other seat
@@ -67,8 +67,11 @@ func (s *seat) close() {
 // and on return.
 func (s *seat) sit() {
 	s.taken = true
+	found := s.glance()
 	s.loop.mu.Unlock()
-	_ = s.raw.Read(s.poll) // fails only once the loop has closed
+	if !found {
+		_ = s.raw.Read(s.poll) // fails only once the loop has closed
+	}
 	for i, h := range s.hangups {
 		h.session.Hangup(h.broken)
 		s.hangups[i] = hangup{}
@@ -76,6 +79,22 @@ func (s *seat) sit() {
 	s.hangups = s.hangups[:0]
 	s.loop.mu.Lock()
 	s.taken = false
+}
+
+// glance fetches events without going through Go's poller, which costs three more
+// system calls. It does so only while no handler is waiting for that poller, and
+// only until the batches since the last visit add up to a full one. loop.mu is held.
+func (s *seat) glance() (found bool) {
+	l := s.loop
+	if l.allowance == 0 || l.serving > 0 {
+		return false
+	}
+	n := epollPoll(l.set, s.events[:l.allowance])
+	if l.allowance -= n; n == 0 {
+		l.allowance = 0
+	}
+	s.hangups = l.dispatch(s.events[:n], s.hangups)
+	return n > 0
 }
 
 // step is called by Go's poller once before the worker parks and again each
@@ -100,7 +119,10 @@ func (s *seat) step(uintptr) bool {
 	n := epollPoll(l.set, s.events[:])
 
 	l.mu.Lock()
-	s.parked, l.armed = false, nil
+	s.parked, l.armed, l.allowance = false, nil, 0
+	if n > 1 { // a lone connection has nothing more to say until it is answered
+		l.allowance = batchSize - n
+	}
 	if s.other.parked {
 		l.arm(s.other)
 	}

@@ -53,9 +53,11 @@ func (l *loop) work() {
 			if l.queue.size > 0 || l.armed == nil {
 				l.summon()
 			}
+			l.serving++
 			l.mu.Unlock()
 			t.run()
 			l.mu.Lock()
+			l.serving--
 			continue
 		}
 		if l.closed {
