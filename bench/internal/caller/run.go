@@ -50,5 +50,5 @@ func Run(name string, cfg Config) (Result, error) {
 	last := sample(cfg.Duration)
 	stop.Store(true)
 	callers.Wait()
-	return Result{last.Requests - first.Requests, last.Elapsed - first.Elapsed, last.CPU - first.CPU}, errors.Join(append(errs, err)...)
+	return Result{last.Requests - first.Requests, last.Elapsed - first.Elapsed, last.CPU - first.CPU}, errors.Join(errors.Join(errs...), err)
 }
