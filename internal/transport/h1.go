@@ -121,6 +121,9 @@ func (c *conn) encode(call *Call, whole bool) (out []byte, err error) {
 // given to show that it has ended.
 const probeTime = time.Millisecond
 
+// deafTime ends that wait on an adapter which accepts deadlines and ignores them.
+const deafTime = time.Second
+
 // alive reports whether an idle connection has neither ended nor been sent anything.
 // It reads through any TLS, which has messages of its own.
 func (c *conn) alive(call *Call, l lease) bool {
@@ -132,7 +135,10 @@ func (c *conn) alive(call *Call, l lease) bool {
 		return errors.Is(err, engine.ErrIdle)
 	}
 	// The wait is worth it only if sending again would not put things right.
-	return c.silent(!call.idempotent() || call.source != nil || l.idleSince != 0 && now()-l.idleSince >= 10*probeTime)
+	patient := !call.idempotent() || call.source != nil || l.idleSince != 0 && now()-l.idleSince >= 10*probeTime
+	c.watchdog.start(call.ctx, call.Deadline)
+	silent := c.silent(patient)
+	return c.watchdog.stop() && silent
 }
 
 // silent is alive for a connection that has only blocking reads. A deadline that
@@ -142,8 +148,7 @@ func (c *conn) silent(patient bool) bool {
 	if c.io.SetReadDeadline(time.Now().Add(settleTime)) != nil {
 		return true
 	}
-	// Some adapters accept deadlines and ignore them.
-	defer time.AfterFunc(2*settleTime, c.close).Stop()
+	guard := time.AfterFunc(deafTime, c.close)
 	var reading atomic.Bool
 	var ender sync.WaitGroup
 	ender.Go(func() {
@@ -159,7 +164,7 @@ func (c *conn) silent(patient bool) bool {
 	reading.Store(true)
 	_, err := c.io.Read(b)
 	ender.Wait()
-	return errors.Is(err, os.ErrDeadlineExceeded) && c.io.SetReadDeadline(time.Time{}) == nil
+	return guard.Stop() && errors.Is(err, os.ErrDeadlineExceeded) && c.io.SetReadDeadline(time.Time{}) == nil
 }
 
 // readResponse reads heads up to the final one. Together they have one limit.
