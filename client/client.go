@@ -3,6 +3,9 @@
 // A [Client] has two doors to one request path. [Client.Get] and [Client.Do] are the
 // fast one. [Client.RoundTrip] makes it the Transport of an [net/http.Client], for
 // any library that takes one of those.
+//
+// Caching, coalescing, retries, circuit breaking and rate limits are each switched on
+// by a field of [Config], and described in the packages below this one.
 package client
 
 import (
@@ -20,9 +23,10 @@ type Client struct {
 	cfg       Config
 	transport *transport.Transport
 
-	// layers is nil unless middleware or another transport is configured. Only then
-	// do Get and Do go through net/http's types.
-	layers http.RoundTripper
+	// Get and Do go through net/http's types only if there is more to the stack than
+	// the built-in transport, or if they are being logged.
+	stack   stack
+	layered bool
 }
 
 // A Request is a request for [Client.Do], which does not change it. Its Header must
@@ -76,7 +80,7 @@ func (c *Client) Post(ctx context.Context, url, contentType string, body io.Read
 // A status of 4xx or 5xx is not an error. An error is an [*Error].
 func (c *Client) Do(ctx context.Context, req *Request) (*Response, error) {
 	if req == nil {
-		return nil, &Error{Phase: PhaseRequest, Err: errNoRequest}
+		return nil, newError("", "", PhaseRequest, false, errNoRequest)
 	}
 	r := *req
 	r.infer()

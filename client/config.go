@@ -6,14 +6,19 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/ramjet/ramjet/client/breaker"
+	"github.com/ramjet/ramjet/client/cache"
+	"github.com/ramjet/ramjet/client/coalesce"
+	"github.com/ramjet/ramjet/client/ratelimit"
+	"github.com/ramjet/ramjet/client/retry"
 	"github.com/ramjet/ramjet/internal/transport"
 )
 
@@ -80,8 +85,20 @@ type Config struct {
 	// connections. The fields about connections and compression then have no effect.
 	Transport http.RoundTripper
 
-	// Middleware wraps the transport, the first outermost.
+	// Middleware wraps the transport, the first outermost. It runs for each attempt.
 	Middleware []func(http.RoundTripper) http.RoundTripper
+
+	// The layers, from the outermost to the one that wraps Middleware. nil is off, and
+	// a zero value is a good default.
+	Cache     *cache.Config
+	Coalesce  *coalesce.Config
+	Retry     *retry.Config
+	Breaker   *breaker.Config
+	RateLimit *ratelimit.Config
+
+	// Logger, if not nil, gets a debug record of each attempt, without credentials or
+	// the URL's query. It also serves the layers that have no logger of their own.
+	Logger *slog.Logger
 }
 
 const (
@@ -106,13 +123,8 @@ func New(cfg Config) (*Client, error) {
 	cfg.MaxResponseBytes = cmp.Or(cfg.MaxResponseBytes, defaultMaxBytes)
 	cfg.MaxRedirects = cmp.Or(cfg.MaxRedirects, defaultMaxRedirects)
 	c := &Client{cfg: cfg, transport: transport.New(cfg.forTransport())}
-	if c.layers = cfg.Transport; c.layers == nil && len(cfg.Middleware) > 0 {
-		c.layers = builtIn{c}
-	}
-	for i, wrap := range slices.Backward(cfg.Middleware) {
-		if c.layers = wrap(c.layers); c.layers == nil {
-			return nil, fmt.Errorf("client: Config.Middleware[%d] returned nil", i)
-		}
+	if err := c.buildStack(); err != nil {
+		return nil, err
 	}
 	return c, nil
 }

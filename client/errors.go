@@ -1,61 +1,47 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
+	"github.com/ramjet/ramjet/internal/layer"
 	"github.com/ramjet/ramjet/internal/transport"
 )
 
-// A Phase is a part of a request's life.
-type Phase string
+// A Phase is a part of a request's life. It is a string type.
+type Phase = layer.Phase
 
 // The phases, in their usual order.
 const (
-	PhaseRequest   Phase = "request"   // checking the request
-	PhaseWait      Phase = "wait"      // waiting for a connection to come free
-	PhaseDial      Phase = "dial"      // resolving and connecting
-	PhaseProxy     Phase = "proxy"     // choosing, reaching and going through a proxy
-	PhaseTLS       Phase = "tls"       // the handshake with the origin
-	PhaseSend      Phase = "send"      // sending the request
-	PhaseResponse  Phase = "response"  // waiting for the response's head, and reading it
-	PhaseRedirect  Phase = "redirect"  // following a redirect
-	PhaseBody      Phase = "body"      // reading and decoding the response's body
-	PhaseTransport Phase = "transport" // anywhere in Config.Middleware or Config.Transport
+	PhaseRequest   Phase = "request"    // checking the request
+	PhaseBreaker   Phase = "breaker"    // asking the circuit breaker
+	PhaseRateLimit Phase = "rate limit" // waiting for the rate limit
+	PhaseWait      Phase = "wait"       // waiting for a connection to come free, or to retry
+	PhaseDial      Phase = "dial"       // resolving and connecting
+	PhaseProxy     Phase = "proxy"      // choosing, reaching and going through a proxy
+	PhaseTLS       Phase = "tls"        // the handshake with the origin
+	PhaseSend      Phase = "send"       // sending the request
+	PhaseResponse  Phase = "response"   // waiting for the response's head, and reading it
+	PhaseRedirect  Phase = "redirect"   // following a redirect
+	PhaseBody      Phase = "body"       // reading and decoding the response's body
+	PhaseTransport Phase = "transport"  // anywhere in Config.Middleware or Config.Transport
 )
 
-// An Error is the failure of a request. With [errors.Is], a cancellation matches
-// [context.Canceled], and any time-out [context.DeadlineExceeded].
-type Error struct {
-	Method string
-	URL    string // without user, password, query and fragment, which may be secret
-	Phase  Phase
-
-	// Sent is false only if no server can have acted on the request, so that it is
-	// safe to make it again whatever its method.
-	Sent bool
-
-	Err error
-}
-
-func (e *Error) Error() string {
-	return fmt.Sprintf("%s %q: %s: %v", e.Method, e.URL, e.Phase, e.Err)
-}
-
-// Unwrap returns e.Err.
-func (e *Error) Unwrap() error { return e.Err }
-
-// Timeout reports whether the cause is a time-out.
-func (e *Error) Timeout() bool {
-	var cause interface{ Timeout() bool }
-	return errors.As(e.Err, &cause) && cause.Timeout()
-}
-
-// Is makes every time-out match context.DeadlineExceeded.
-func (e *Error) Is(target error) bool { return target == context.DeadlineExceeded && e.Timeout() }
+// An Error is the failure of a request. The layers return the same type, also when
+// they are used without a Client. Its fields are:
+//
+//	Method   string
+//	URL      string // without user, password, query and fragment, which may be secret
+//	Phase    Phase
+//	Sent     bool   // false only if no server can have acted on the request
+//	Attempts int    // how many the retry layer made; without that layer, 1
+//	Err      error  // the cause, which Unwrap returns
+//
+// With [errors.Is], a cancellation matches [context.Canceled], and any time-out
+// [context.DeadlineExceeded]. Its Timeout method reports the latter too.
+type Error = layer.Error
 
 // Causes of an Error, for errors.Is.
 var (
@@ -81,7 +67,7 @@ func (e *StatusError) Error() string {
 }
 
 func newError(method, url string, phase Phase, sent bool, err error) *Error {
-	return &Error{Method: method, URL: withoutSecrets(url), Phase: phase, Sent: sent, Err: err}
+	return &Error{Method: method, URL: withoutSecrets(url), Phase: phase, Sent: sent, Attempts: 1, Err: err}
 }
 
 func fromTransport(method, url string, err *transport.Error) *Error {

@@ -3,11 +3,12 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/ramjet/ramjet/internal/layer"
 )
 
 // standard returns r as net/http has it.
@@ -35,7 +36,20 @@ func noteSent(ctx context.Context) {
 	}
 }
 
-var errNoResponse = errors.New("the RoundTripper returned neither a response nor an error")
+// A sentWatcher wraps the middleware, and corrects an error that says "not sent".
+type sentWatcher struct{ next http.RoundTripper }
+
+func (w sentWatcher) RoundTrip(req *http.Request) (*http.Response, error) {
+	sent := new(atomic.Bool)
+	resp, err := w.next.RoundTrip(req.WithContext(context.WithValue(req.Context(), sentKey{}, sent)))
+	if err != nil && sent.Load() {
+		if failure := layer.Describe(req, err); !failure.Sent {
+			failure.Sent = true
+			return nil, failure
+		}
+	}
+	return resp, err
+}
 
 func (c *Client) sendThroughLayers(ctx context.Context, r *Request, deadline time.Time) (*Response, *Error) {
 	d, err := parseURL(r.URL)
@@ -52,49 +66,20 @@ func (c *Client) sendThroughLayers(ctx context.Context, r *Request, deadline tim
 	if !deadline.IsZero() {
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 	}
-	sent := new(atomic.Bool)
-	req := r.standard(context.WithValue(ctx, sentKey{}, sent), &d)
+	req := r.standard(ctx, &d)
 	req.Header = c.withCredentials(r, &d) // a copy, so that a layer which writes to it does no harm
-	resp, err := c.layers.RoundTrip(req)
+	resp, err := c.stack.top.RoundTrip(req)
 	if err != nil || resp == nil {
 		cancel()
-		failure := layerError(r, cmp.Or(err, errNoResponse))
-		failure.Sent = failure.Sent || sent.Load()
-		return nil, failure
+		return nil, layer.Describe(req, cmp.Or(err, layer.ErrNoResponse))
 	}
-
-	native := &Response{
-		standard: resp, length: resp.ContentLength,
-		status: uint16(resp.StatusCode), major: uint8(resp.ProtoMajor), minor: uint8(resp.ProtoMinor),
-	}
-	if _, writable := resp.Body.(io.Writer); resp.Body == nil || deadline.IsZero() || writable && (resp.StatusCode == http.StatusSwitchingProtocols || r.Method == http.MethodConnect) {
-		native.body = resp.Body
+	if deadline.IsZero() {
 		cancel()
 	} else {
-		native.body = cancellingBody{resp.Body, cancel}
+		layer.OnClose(resp, cancel)
 	}
-	return native, nil
-}
-
-// layerError keeps what the built-in transport has said, if that is the cause.
-func layerError(r *Request, err error) *Error {
-	inner, ok := errors.AsType[*Error](err)
-	switch {
-	case !ok:
-		return newError(r.Method, r.URL, PhaseTransport, true, err)
-	case err == error(inner): //nolint:errorlint // nothing has been added to it
-		return new(*inner)
-	}
-	return newError(r.Method, r.URL, inner.Phase, inner.Sent, err)
-}
-
-// A cancellingBody ends its request's context when it is closed.
-type cancellingBody struct {
-	io.ReadCloser
-	cancel context.CancelFunc
-}
-
-func (b cancellingBody) Close() error {
-	defer b.cancel()
-	return b.ReadCloser.Close()
+	return &Response{
+		standard: resp, body: resp.Body, length: resp.ContentLength,
+		status: uint16(resp.StatusCode), major: uint8(resp.ProtoMajor), minor: uint8(resp.ProtoMinor),
+	}, nil
 }

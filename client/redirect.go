@@ -6,8 +6,9 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
+
+	"github.com/ramjet/ramjet/internal/layer"
 )
 
 // follows reports whether resp is a redirect that can be followed. One that would
@@ -23,13 +24,6 @@ func (c *Client) follows(r *Request, resp *Response) bool {
 		return false
 	}
 	return c.cfg.MaxRedirects > 0 && resp.Header("Location") != ""
-}
-
-// isCredential reports whether a field stays with the origin that it was given for.
-func isCredential(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"authorization", "cookie", "cookie2", "token", "api-key", "apikey", "secret"},
-		func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
 // describesContent reports whether a field goes when the content does (RFC 9110, 15.4).
@@ -61,7 +55,7 @@ func (c *Client) redirect(r *Request, resp *Response, hops int) *Error {
 		}
 	}
 	if to.route() != from.route() {
-		r.Host, r.Header = "", without(r.Header, isCredential)
+		r.Host, r.Header = "", without(r.Header, layer.IsCredential)
 	} else if next.User == nil {
 		next.User = from.user
 	}

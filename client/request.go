@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ramjet/ramjet/internal/layer"
 	"github.com/ramjet/ramjet/internal/message"
 	"github.com/ramjet/ramjet/internal/transport"
 )
@@ -62,7 +63,7 @@ func (r *Request) closeBody() {
 
 // send makes one request, with no redirects.
 func (c *Client) send(ctx context.Context, r *Request, deadline time.Time) (resp *Response, err *Error) {
-	if c.layers != nil {
+	if c.layered || ctx != nil && layer.Debugging(ctx, c.cfg.Logger) {
 		resp, err = c.sendThroughLayers(ctx, r, deadline)
 	} else {
 		resp, err = c.sendDirectly(ctx, r, deadline)

@@ -17,10 +17,10 @@ import (
 // a URL's credentials and the overall time-out to the http.Client above it. The body
 // of a 101 response is an [io.ReadWriteCloser].
 func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
-	if c.layers == nil || c.transport.Closed() {
+	if c.transport.Closed() {
 		return builtIn{c}.RoundTrip(req)
 	}
-	return c.layers.RoundTrip(req)
+	return c.stack.top.RoundTrip(req)
 }
 
 // builtIn is the client's own transport, beneath any middleware.
@@ -56,7 +56,7 @@ func (c builtIn) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	decodes := c.askForCompression(call, req.Header)
 	failure := c.transport.Do(req.Context(), call)
-	if failure == nil || failure.Sent {
+	if len(c.cfg.Middleware) > 0 && (failure == nil || failure.Sent) {
 		noteSent(req.Context())
 	}
 	if failure != nil {

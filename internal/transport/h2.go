@@ -85,7 +85,7 @@ func (c *conn) greetH2() error {
 func (h *h2Conn) peerLimit() int { return int(min(max(h.core.PeerMaxStreams, 1), maxStreams)) }
 
 func (h *h2Conn) start() {
-	if t := h.conn.origin.t; !t.spawn(h.write) || !t.spawn(h.read) {
+	if t := h.conn.origin.t; !t.Go(h.write) || !t.Go(h.read) {
 		h.fail(ErrClosed)
 	}
 }

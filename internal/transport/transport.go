@@ -7,13 +7,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
 	"sync"
 	"time"
+
+	"github.com/ramjet/ramjet/internal/layer"
 )
 
 // Config says how to reach servers. Every field but the two functions has been set.
@@ -38,7 +39,7 @@ type Transport struct {
 
 	// ctx ends at Close. Starting a goroutine and closing exclude each other.
 	ctx        context.Context
-	cancel     context.CancelFunc
+	cancel     context.CancelCauseFunc
 	closing    sync.RWMutex
 	goroutines sync.WaitGroup
 }
@@ -46,7 +47,7 @@ type Transport struct {
 // New returns a Transport with no connections.
 func New(cfg Config) *Transport {
 	t := &Transport{cfg: cfg}
-	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	return t
 }
 
@@ -56,8 +57,11 @@ var ErrClosed = errors.New("the client is closed")
 // Closed reports whether Close has been called.
 func (t *Transport) Closed() bool { return t.ctx.Err() != nil }
 
-// spawn runs f on a goroutine that Close waits for, unless Close has been called.
-func (t *Transport) spawn(f func()) bool {
+// Life returns a context that ends at Close, with ErrClosed as its cause.
+func (t *Transport) Life() context.Context { return t.ctx }
+
+// Go runs f on a goroutine that Close waits for, unless Close has been called.
+func (t *Transport) Go(f func()) bool {
 	t.closing.RLock()
 	defer t.closing.RUnlock()
 	if t.Closed() {
@@ -70,7 +74,7 @@ func (t *Transport) spawn(f func()) bool {
 // Close ends all connections and requests, and waits for its goroutines.
 func (t *Transport) Close() {
 	t.closing.Lock()
-	t.cancel()
+	t.cancel(ErrClosed)
 	t.closing.Unlock()
 	for _, o := range t.origins.Range {
 		o.(*origin).close()
@@ -145,11 +149,8 @@ func (t *Transport) attempt(c *Call) *Error {
 
 // interruption returns why a request has been called off, if it has.
 func (t *Transport) interruption(ctx context.Context, deadline time.Time) error {
-	if err := ctx.Err(); err != nil {
-		if cause := context.Cause(ctx); !errors.Is(cause, err) {
-			return fmt.Errorf("%w: %w", err, cause)
-		}
-		return context.Cause(ctx)
+	if err := layer.Interruption(ctx); err != nil {
+		return err
 	}
 	if !deadline.IsZero() && time.Until(deadline) <= 0 {
 		return context.DeadlineExceeded

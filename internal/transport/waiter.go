@@ -139,7 +139,7 @@ func (o *origin) startDial(w *waiter) bool {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), o.t.cfg.ConnectTimeout)
 	d := &dial{cancel: cancel}
 	d.phase.Store(PhaseDial)
-	started := o.t.spawn(func() {
+	started := o.t.Go(func() {
 		defer cancel()
 		defer context.AfterFunc(o.t.ctx, cancel)()
 		c, err := o.connect(ctx, d)

@@ -1,0 +1,158 @@
+package retry
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/ramjet/ramjet/internal/layer"
+)
+
+var errAttemptTimeout = fmt.Errorf("no response within the attempt's time-out: %w", context.DeadlineExceeded)
+
+// A call is one request, over all its attempts.
+type call struct {
+	*Transport
+	req    *http.Request
+	budget *budget
+
+	attempts int
+	sent     bool // some attempt may have reached a server
+	backedUp time.Duration
+}
+
+// An outcome is how an attempt has ended.
+type outcome struct {
+	resp   *http.Response
+	err    *layer.Error
+	failed bool // the policy would have another
+}
+
+func (o outcome) discard() {
+	if o.resp != nil {
+		layer.Discard(o.resp)
+	}
+}
+
+func (c *call) run() (*http.Response, error) {
+	req := c.req
+	for {
+		var loan *layer.Loan
+		if layer.HasBody(req) && req.GetBody == nil {
+			loan = layer.Lend(c.req.Body)
+			req = layer.WithBody(c.req, loan)
+		}
+		first := c.attempts == 0
+		var o outcome
+		if c.attempts++; c.cfg.HedgeAfter > 0 && loan == nil && layer.IsIdempotent(req) {
+			o = c.hedge(req)
+		} else {
+			o = c.attempt(req, c.next.RoundTrip)
+		}
+		c.sent = c.sent || o.err == nil || o.err.Sent
+		if first {
+			c.budget.earn()
+		} else if o.failed {
+			c.budget.forfeit()
+		}
+
+		wait, again := c.delay(o)
+		if again {
+			req, again = c.repeat(loan)
+		}
+		if !again {
+			if loan != nil {
+				loan.Give()
+			}
+			return c.result(o)
+		}
+		c.log("retry: trying again", o, wait)
+		o.discard()
+		if err := c.next.Sleep(req.Context(), wait); err != nil {
+			return c.result(outcome{err: layer.Refuse(req, layer.PhaseWait, fmt.Errorf("%w, after: %w", err, o.cause()))})
+		}
+		c.retries.Add(1)
+	}
+}
+
+func (o outcome) cause() error {
+	if o.err != nil {
+		return o.err.Err
+	}
+	return fmt.Errorf("status %d", o.resp.StatusCode)
+}
+
+func (c *call) result(o outcome) (*http.Response, error) {
+	if o.err == nil {
+		return o.resp, nil
+	}
+	o.err.Attempts, o.err.Sent = c.attempts, c.sent
+	return nil, o.err
+}
+
+// attempt makes one attempt, on any goroutine.
+func (t *Transport) attempt(req *http.Request, send func(*http.Request) (*http.Response, error)) (o outcome) {
+	var err error
+	if t.cfg.AttemptTimeout > 0 {
+		o.resp, err = layer.Within(t.cfg.AttemptTimeout, errAttemptTimeout, req, send)
+	} else {
+		o.resp, err = send(req)
+	}
+	if err != nil {
+		o.err = layer.Describe(req, err)
+	}
+	o.failed = t.cfg.Policy(req, o.resp, err) && req.Context().Err() == nil
+	return o
+}
+
+// delay reports whether another attempt is wanted and safe, and when.
+func (c *call) delay(o outcome) (time.Duration, bool) {
+	if !o.failed || c.attempts > c.cfg.MaxRetries || c.next.Life.Err() != nil || c.sent && !layer.IsIdempotent(c.req) {
+		return 0, false
+	}
+	c.backedUp = c.cfg.backOff(c.attempts, c.backedUp)
+	wait := c.backedUp
+	if o.resp != nil {
+		asked := retryAfter(o.resp.Header, time.Now())
+		if asked > c.cfg.MaxRetryAfter {
+			return 0, false
+		}
+		wait = max(wait, asked)
+	}
+	return wait, layer.HasTime(c.req.Context(), wait)
+}
+
+// repeat returns the request for another attempt, and pays for it, if it can. loan has
+// a body that cannot be made again.
+func (c *call) repeat(loan *layer.Loan) (*http.Request, bool) {
+	var body io.ReadCloser
+	switch {
+	case loan != nil:
+		if !loan.TakeBack() {
+			return nil, false
+		}
+		body = c.req.Body
+	case layer.HasBody(c.req):
+		var err error
+		if body, err = c.req.GetBody(); err != nil {
+			return nil, false
+		}
+	}
+	if !c.budget.spend() {
+		c.denied.Add(1)
+		if body != nil {
+			_ = body.Close() // it is not wanted
+		}
+		return nil, false
+	}
+	return layer.WithBody(c.req, body), true
+}
+
+func (c *call) log(msg string, o outcome, wait time.Duration) {
+	if layer.Debugging(c.req.Context(), c.cfg.Logger) {
+		layer.Debug(c.cfg.Logger, c.req, msg, slog.Int("attempts", c.attempts), slog.Any("cause", o.cause()), slog.Duration("wait", wait))
+	}
+}
