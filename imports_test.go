@@ -26,27 +26,41 @@ func TestRootNeedsOnlyStandardAndX(t *testing.T) {
 	}
 }
 
+var layers = []string{"client/breaker", "client/cache", "client/coalesce", "client/ratelimit", "client/retry"}
+
 // Each package may import only these others of the module.
 var allowedImports = map[string][]string{
-	"internal/race":      {},
-	"internal/view":      {},
-	"internal/engine":    {"internal/race"},
-	"internal/message":   {"internal/view"},
-	"internal/h1":        {"internal/message"},
-	"internal/hpack":     {"internal/message", "internal/view"},
-	"internal/h2":        {"internal/hpack", "internal/message", "internal/view"},
-	"internal/wire":      {"internal/h1"},
-	"internal/transport": {"internal/engine", "internal/h1", "internal/h2", "internal/message", "internal/wire"},
-	"client":             {"internal/message", "internal/transport"},
-	"internal/route":     {"internal/message"},
-	"internal/exchange":  {"internal/message", "internal/view"},
-	"internal/server":    {"internal/engine", "internal/exchange", "internal/h1", "internal/h2", "internal/message", "internal/wire"},
+	"internal/race":         {},
+	"internal/view":         {},
+	"internal/engine":       {"internal/race"},
+	"internal/message":      {"internal/view"},
+	"internal/h1":           {"internal/message"},
+	"internal/hpack":        {"internal/message", "internal/view"},
+	"internal/h2":           {"internal/hpack", "internal/message", "internal/view"},
+	"internal/wire":         {"internal/h1"},
+	"internal/transport":    {"internal/engine", "internal/h1", "internal/h2", "internal/layer", "internal/message", "internal/wire"},
+	"internal/table":        {},
+	"internal/bucket":       {"internal/table"},
+	"internal/cachecontrol": {"internal/message"},
+	"internal/layer":        {"internal/message"},
+	"client/breaker":        {"internal/layer", "internal/table"},
+	"client/cache":          {"internal/cachecontrol", "internal/layer", "internal/message"},
+	"client/coalesce":       {"internal/cachecontrol", "internal/layer"},
+	"client/ratelimit":      {"internal/bucket", "internal/layer", "internal/table"},
+	"client/retry":          {"internal/cachecontrol", "internal/layer", "internal/table"},
+	"client":                append([]string{"internal/layer", "internal/message", "internal/transport"}, layers...),
+	"redis":                 {"client/cache", "client/ratelimit", "internal/bucket"},
+	"prometheus":            {"client", "internal/message"},
+	"internal/gateway":      append([]string{"client", "internal/layer", "internal/message"}, layers...),
+	"internal/route":        {"internal/message"},
+	"internal/exchange":     {"internal/message", "internal/view"},
+	"internal/server":       {"internal/engine", "internal/exchange", "internal/h1", "internal/h2", "internal/message", "internal/wire"},
 	"": {
 		"internal/engine", "internal/exchange", "internal/message", "internal/race",
 		"internal/route", "internal/server", "internal/view",
 	},
 	"internal/servertest": {""},
-	"cmd/ramjet":          {""},
+	"cmd/ramjet":          append([]string{"", "client", "internal/gateway", "prometheus", "redis"}, layers...),
 	"examples/api":        {""},
 }
 

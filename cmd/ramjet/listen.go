@@ -24,6 +24,7 @@ const idleTimeout = 2 * time.Minute
 // listenFlags are the flags of every command that runs a server.
 type listenFlags struct {
 	addr, cert, key string
+	alsoAnnounce    string // lines to print after the server's URL
 }
 
 func (l *listenFlags) declare(flags *flag.FlagSet) {
@@ -49,24 +50,20 @@ func (l *listenFlags) tlsConfig() (*tls.Config, error) {
 
 // serve announces what it serves and where, then runs h until a signal stops it.
 func (l *listenFlags) serve(what string, h http.Handler) error {
-	// An empty address, as from an unset shell variable, would listen on every interface.
-	if _, _, err := net.SplitHostPort(l.addr); err != nil {
-		return usageError(fmt.Sprintf("--addr must be HOST:PORT, not %q", l.addr))
-	}
 	config, err := l.tlsConfig()
 	if err != nil {
 		return err
 	}
-	ln, err := net.Listen("tcp", l.addr)
+	ln, err := listen("--addr", l.addr)
 	if err != nil {
-		return fmt.Errorf("cannot listen on %s: %w", l.addr, rootCause(err))
+		return err
 	}
 
 	// Whoever has read the URL may send a signal, so catch them first.
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	fmt.Printf("Serving %s at %s\n", what, baseURL(ln.Addr().(*net.TCPAddr), config != nil))
+	fmt.Printf("Serving %s at %s\n%s", what, baseURL(ln.Addr().(*net.TCPAddr), config != nil), l.alsoAnnounce)
 
 	srv := &ramjet.Server{Handler: h, TLSConfig: config, ReadHeaderTimeout: time.Minute, IdleTimeout: idleTimeout}
 	// TLS negotiates the version; in cleartext the client's first bytes tell.
@@ -89,6 +86,19 @@ func (l *listenFlags) serve(what string, h http.Handler) error {
 	case <-signals:
 		return drain(srv, signals)
 	}
+}
+
+// listen listens on the address that a flag has given.
+func listen(flag, addr string) (net.Listener, error) {
+	// An empty address, as from an unset shell variable, would listen on every interface.
+	if _, _, err := net.SplitHostPort(addr); err != nil {
+		return nil, usageError(fmt.Sprintf("%s must be HOST:PORT, not %q", flag, addr))
+	}
+	ln, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w", addr, rootCause(err))
+	}
+	return ln, nil
 }
 
 // drain waits for the requests in progress, unless another signal comes first.

@@ -3,6 +3,7 @@
 // Usage:
 //
 //	ramjet serve [--addr 127.0.0.1:8080] [--cert FILE --key FILE] [DIR]
+//	ramjet proxy [--addr 127.0.0.1:8080] [--cache] [--retry N] [...] UPSTREAM...
 //	ramjet --help
 //	ramjet --version
 //
@@ -33,7 +34,7 @@ type command struct {
 	setup func(*flag.FlagSet) func(operands []string) error
 }
 
-var commands = []command{serveCommand}
+var commands = []command{serveCommand, proxyCommand}
 
 // A usageError is a mistake on the command line.
 type usageError string
@@ -128,7 +129,7 @@ func (cmd command) printHelp(flags *flag.FlagSet) {
 	fmt.Fprintf(w, "Usage: ramjet %s [flags] %s\n\n%s\n\nFlags:\n", cmd.name, cmd.operands, cmd.details)
 	flags.VisitAll(func(f *flag.Flag) {
 		placeholder, usage := flag.UnquoteUsage(f)
-		if f.DefValue != "" && f.DefValue != "false" {
+		if f.DefValue != "" && f.DefValue != "false" && f.DefValue != "0" {
 			usage += " (default " + f.DefValue + ")"
 		}
 		fmt.Fprintf(w, "  --%s %s\t%s\n", f.Name, placeholder, usage)

@@ -1,0 +1,140 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ramjet/ramjet/client"
+	"github.com/ramjet/ramjet/client/breaker"
+	"github.com/ramjet/ramjet/client/ratelimit"
+	"github.com/ramjet/ramjet/internal/layer"
+	"github.com/ramjet/ramjet/internal/message"
+)
+
+// fail answers a request for which no upstream has.
+func (g *Gateway) fail(w http.ResponseWriter, r *http.Request, err error) {
+	status := http.StatusBadGateway
+	switch {
+	case errors.Is(err, errInbound):
+		status = http.StatusBadRequest
+	case r.Context().Err() != nil:
+		panic(http.ErrAbortHandler) // the client has gone
+	case errors.Is(err, ratelimit.ErrLimited):
+		status = http.StatusTooManyRequests
+		w.Header().Set("Retry-After", "1")
+	case errors.Is(err, breaker.ErrOpen):
+		status = http.StatusServiceUnavailable
+		w.Header().Set("Retry-After", "5")
+	case errors.Is(err, context.DeadlineExceeded):
+		status = http.StatusGatewayTimeout
+	case layer.Describe(r, err).Phase == client.PhaseRequest:
+		status = http.StatusBadRequest
+	}
+	if status == http.StatusBadGateway || status == http.StatusGatewayTimeout {
+		g.cfg.Logger.Warn("gateway: no response", "status", status, "error", err)
+	}
+	http.Error(w, http.StatusText(status), status)
+}
+
+type buffer [32 << 10]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+// relay sends resp on, each piece as it comes.
+func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, resp *http.Response) {
+	layer.StripHopByHop(resp.Header)
+	h := w.Header()
+	h["Content-Type"] = nil // keeps the server from guessing one
+	maps.Copy(h, resp.Header)
+	if len(resp.Trailer) > 0 {
+		h.Set("Trailer", strings.Join(slices.Sorted(maps.Keys(resp.Trailer)), ", "))
+		delete(h, "Content-Length") // HTTP/1 has trailers only after chunks
+	}
+	w.WriteHeader(resp.StatusCode)
+	if resp.Body != http.NoBody {
+		if err := stream(w, resp); err != nil {
+			if r.Context().Err() == nil {
+				g.cfg.Logger.Warn("gateway: a response was cut short", "method", r.Method, "path", r.URL.Path, "error", err)
+			}
+			panic(http.ErrAbortHandler) // so that it does not pass for whole
+		}
+	}
+	for name, values := range resp.Trailer {
+		delete(h, name) // or a header of that name would be sent again
+		h[http.TrailerPrefix+name] = values
+	}
+}
+
+func stream(w http.ResponseWriter, resp *http.Response) error {
+	buf := buffers.Get().(*buffer)
+	defer buffers.Put(buf)
+	control, left := http.NewResponseController(w), resp.ContentLength
+	for flush := left < 0; ; flush = left != 0 {
+		if flush {
+			if err := control.Flush(); err != nil {
+				return err
+			}
+		}
+		n, readErr := resp.Body.Read(buf[:])
+		if _, err := w.Write(buf[:n]); err != nil && n > 0 {
+			return err
+		}
+		if left -= int64(n); readErr == io.EOF {
+			return nil
+		} else if readErr != nil {
+			return readErr
+		}
+	}
+}
+
+var errWrongUpgrade = errors.New("the upstream switched to a protocol that was not asked for")
+
+// tunnel joins the two connections, once the upstream has switched protocols.
+func (g *Gateway) tunnel(w http.ResponseWriter, out *http.Request, resp *http.Response) {
+	upstream, writable := resp.Body.(io.ReadWriteCloser)
+	protocol := upgradeOf(resp.Header)
+	if !writable || !message.HasToken(upgradeOf(out.Header), protocol) {
+		g.fail(w, out, errWrongUpgrade)
+		return
+	}
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		g.fail(w, out, err)
+		return
+	}
+	defer conn.Close()
+	layer.StripHopByHop(resp.Header)
+	resp.Header["Connection"], resp.Header["Upgrade"] = []string{"Upgrade"}, []string{protocol}
+	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\n") // Flush reports any error
+	_ = resp.Header.Write(buffered)
+	_, _ = buffered.WriteString("\r\n")
+	if buffered.Flush() != nil {
+		return
+	}
+	ended := make(chan bool, 2)
+	go func() { ended <- pipe(upstream, buffered.Reader) }()
+	go func() { ended <- pipe(conn, upstream) }()
+	if <-ended {
+		select {
+		case <-ended:
+		case <-time.After(halfOpenTime):
+		}
+	}
+}
+
+// halfOpenTime is how long one direction of a tunnel may outlast the other.
+const halfOpenTime = 5 * time.Minute
+
+// pipe copies one direction, and reports whether its end has been passed on alone.
+func pipe(to io.Writer, from io.Reader) bool {
+	_, err := io.Copy(to, from)
+	half, ok := to.(interface{ CloseWrite() error })
+	return err == nil && ok && half.CloseWrite() == nil
+}
