@@ -79,7 +79,6 @@ func (p *proxyFlags) config(upstreams []string) (cfg gateway.Config, err error) 
 		return cfg, errors.New("--redis needs --cache or --rate")
 	}
 	cfg = gateway.Config{PreserveHost: p.preserveHost, Timeout: p.timeout, Logger: slog.Default()}
-	cfg.NewClient = func(_ string, cfg client.Config) (*client.Client, error) { return client.New(cfg) }
 	for _, text := range upstreams {
 		u, err := gateway.ParseUpstream(text)
 		if err != nil {

@@ -29,6 +29,7 @@ type balancer struct {
 type upstream struct {
 	url       *url.URL
 	restUntil atomic.Pointer[time.Time] // nil while it is well
+	cutAt     atomic.Pointer[time.Time] // when it last failed in the middle of a body
 }
 
 func newBalancer(cfg *Config, next http.RoundTripper) *balancer {
@@ -71,6 +72,9 @@ func (b *balancer) RoundTrip(req *http.Request) (*http.Response, error) {
 			}
 			if open && worst != nil {
 				return nil, worst // not every circuit is open
+			}
+			if err == nil && b.canResume(req, resp) {
+				resp.Body = newResumingBody(b, u, req, resp)
 			}
 			return resp, err
 		}

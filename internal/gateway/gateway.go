@@ -36,6 +36,7 @@ type Config struct {
 	Logger *slog.Logger
 
 	// NewClient makes the two clients that have layers, named "gateway" and "upstream".
+	// nil means client.New.
 	NewClient func(name string, cfg client.Config) (*client.Client, error)
 }
 
@@ -48,6 +49,9 @@ type Gateway struct {
 
 // New returns a gateway, which must be closed.
 func New(cfg Config) (*Gateway, error) {
+	if cfg.NewClient == nil {
+		cfg.NewClient = func(_ string, cfg client.Config) (*client.Client, error) { return client.New(cfg) }
+	}
 	g := &Gateway{cfg: cfg}
 	var errs []error
 	keep := func(c *client.Client, err error) *client.Client {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ramjet/ramjet/internal/layer"
@@ -25,17 +27,14 @@ type outbound struct {
 	values  [5]string
 }
 
-// outgoing returns the request to send for r, or a status to refuse it with. It takes
+// outgoing returns the request to send for r, or a status to answer it with. It takes
 // over r's header.
 func (g *Gateway) outgoing(w http.ResponseWriter, r *http.Request) (*http.Request, int) {
-	switch {
-	case r.Method == http.MethodConnect:
-		return nil, http.StatusNotImplemented
-	case r.URL.Opaque != "" || r.URL.Path != "" && r.URL.Path[0] != '/':
-		return nil, http.StatusBadRequest
+	if status := admit(r); status != 0 {
+		return nil, status
 	}
 	o := &outbound{request: *r, url: url.URL{Scheme: "http", Host: anyUpstream, RawQuery: r.URL.RawQuery, ForceQuery: r.URL.ForceQuery}}
-	o.url.Path, o.url.RawPath = r.URL.Path, validRawPath(r.URL.RawPath)
+	o.url.Path, o.url.RawPath = cmp.Or(r.URL.Path, "/"), validRawPath(r.URL.RawPath)
 	if r.TLS != nil {
 		o.url.Scheme = "https"
 	}
@@ -44,11 +43,7 @@ func (g *Gateway) outgoing(w http.ResponseWriter, r *http.Request) (*http.Reques
 
 	upgrade, takesTrailers := upgradeOf(h), hasItem(h["Te"], "trailers")
 	layer.StripHopByHop(h)
-	for name := range h {
-		if isForwarding(name) {
-			delete(h, name)
-		}
-	}
+	stripForwarding(h)
 	if upgrade != "" && r.ProtoMajor == 1 && r.ProtoMinor > 0 && !message.HasToken(upgrade, "h2c") {
 		h["Connection"], h["Upgrade"] = []string{"Upgrade"}, []string{upgrade}
 	}
@@ -79,9 +74,41 @@ func (g *Gateway) outgoing(w http.ResponseWriter, r *http.Request) (*http.Reques
 		out.Body, _ = out.GetBody()
 	default:
 		_ = http.NewResponseController(w).EnableFullDuplex() // where it is unsupported it is the rule
-		out.Body = inboundBody{r.Body}
+		out.Body = inboundBody{r.Body, r.Trailer}
 	}
 	return out, 0
+}
+
+// maxPasses is how many gateways a request may pass before it is taken to be going round.
+const maxPasses = 10
+
+// admit returns the status of a request that goes no further, or counts this hop
+// against its Max-Forwards (RFC 9110, 7.6.2) and returns 0.
+func admit(r *http.Request) int {
+	passes := 0
+	for _, line := range r.Header["Via"] {
+		passes += strings.Count(line, " ramjet")
+	}
+	switch {
+	case r.Method == http.MethodConnect:
+		return http.StatusNotImplemented
+	case r.URL.Opaque != "" || r.URL.Path != "" && r.URL.Path[0] != '/':
+		return http.StatusBadRequest
+	case passes >= maxPasses:
+		return http.StatusLoopDetected
+	case r.Method != http.MethodOptions && r.Method != http.MethodTrace:
+		return 0
+	}
+	switch left, err := strconv.ParseUint(r.Header.Get("Max-Forwards"), 10, 64); {
+	case err != nil:
+	case left > 0:
+		r.Header.Set("Max-Forwards", strconv.FormatUint(left-1, 10))
+	case r.Method == http.MethodOptions:
+		return http.StatusOK
+	default:
+		return http.StatusNotImplemented // an echo would show the request's credentials
+	}
+	return 0
 }
 
 // validRawPath escapes the bytes that would make package url encode a path afresh, and
@@ -110,13 +137,25 @@ func via(r *http.Request) string {
 	return "1.1 ramjet"
 }
 
+func stripForwarding(h http.Header) {
+	for name := range h {
+		if isForwarding(name) {
+			delete(h, name)
+		}
+	}
+}
+
 // isForwarding reports whether a field claims to say where a request has come from.
 // Many servers read an underscore in a name as a hyphen.
 func isForwarding(name string) bool {
 	if strings.Contains(name, "_") {
 		name = http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
 	}
-	return name == "Forwarded" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-")
+	switch name {
+	case "Forwarded", "X-Forwarded", "X-Real-Ip", "X-Client-Ip", "True-Client-Ip":
+		return true
+	}
+	return strings.HasPrefix(name, "X-Forwarded-")
 }
 
 // upgradeOf returns the protocols that a message would switch to, or "".
@@ -132,13 +171,18 @@ func hasItem(lines []string, item string) bool {
 }
 
 // An inboundBody marks its errors as the sender's. It leaves closing to the server.
-type inboundBody struct{ io.Reader }
+type inboundBody struct {
+	io.Reader
+	trailer http.Header // which the server fills at the end
+}
 
 var errInbound = errors.New("reading the request")
 
 func (b inboundBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err == io.EOF {
+		stripForwarding(b.trailer)
+	} else if err != nil {
 		err = fmt.Errorf("%w: %w", errInbound, err)
 	}
 	return n, err

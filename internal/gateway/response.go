@@ -76,7 +76,9 @@ func stream(w http.ResponseWriter, resp *http.Response) error {
 	buf := buffers.Get().(*buffer)
 	defer buffers.Put(buf)
 	control, left := http.NewResponseController(w), resp.ContentLength
-	for flush := left < 0; ; flush = left != 0 {
+	// A head with a length goes out with the first piece, and the last piece with the
+	// end, unless that may be far behind it, as in HTTP/2.
+	for flush := left < 0; ; flush = left != 0 || resp.ProtoMajor > 1 {
 		if flush {
 			if err := control.Flush(); err != nil {
 				return err
