@@ -21,7 +21,8 @@ const (
 	backendName  = "backend"
 )
 
-// A spec tells a child what to be: one of app.Servers, the backend or nghttpd.
+// A spec tells a child what to be: one of app.Servers or app.Gateways, the backend,
+// nghttpd or nginx.
 type spec struct {
 	Name string
 	app.Config
@@ -30,13 +31,19 @@ type spec struct {
 	Caller  *caller.Config
 	Profile string
 
-	dir string // for nghttpd's files
+	dir string // for the files of nghttpd and nginx
 }
+
+// foreign reports whether the child is another's program, which does not obey its input.
+func (s spec) foreign() bool { return s.Name == nghttpdName || s.Name == nginxName }
 
 // command returns the command line that starts the child.
 func (s spec) command() ([]string, error) {
-	if s.Name == nghttpdName {
+	switch s.Name {
+	case nghttpdName:
 		return nghttpdCommand(s)
+	case nginxName:
+		return nginxCommand(s)
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -57,7 +64,9 @@ func runChild(arg string) error {
 		return runCaller(s)
 	}
 	serve := app.Servers[s.Name]
-	if s.Name == backendName {
+	if gateway := app.Gateways[s.Name]; gateway != nil {
+		serve = gateway
+	} else if s.Name == backendName {
 		serve = func(cfg app.Config) error { return backend.Serve(cfg.Addr) }
 	}
 	if serve == nil {

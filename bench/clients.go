@@ -29,6 +29,9 @@ var clientScenarios = []clientScenario{
 	{"client-headers", "native, 64 callers, 12 headers each way", caller.Config{Callers: 64, Headers: true}, []string{"ramjet", "fasthttp"}, 1.1},
 	{"client-roundtrip", "under http.Client, 64 callers", caller.Config{Callers: 64}, []string{"ramjet-roundtrip", "nethttp"}, 2},
 	{"client-h2", "HTTP/2, 64 callers on one connection", caller.Config{Callers: 64, H2: true}, []string{"ramjet", "nethttp", "ramjet-roundtrip"}, 3},
+	{"client-cache", "a cache hit against a request, 64 callers", caller.Config{Callers: 64, Fresh: true}, []string{"ramjet-cache", "nethttp", "ramjet-cache-roundtrip"}, 15},
+	// To cost at most 10% more is to make at least 1/1.1 as many requests.
+	{"client-layers", "RoundTrip with retry, breaker and rate limit, 64 callers", caller.Config{Callers: 64}, []string{"ramjet-layers", "ramjet-direct"}, 0.91},
 }
 
 func (h *harness) measureClients(ctx context.Context, sc clientScenario) (rows [][]string, err error) {
@@ -39,6 +42,8 @@ func (h *harness) measureClients(ctx context.Context, sc clientScenario) (rows [
 	defer func() { err = errors.Join(err, server.stop()) }()
 	if sc.URL, sc.Duration = server.url(app.PlainPath), h.duration; sc.Headers {
 		sc.URL = server.url(app.HeadersPath)
+	} else if sc.Fresh {
+		sc.URL = server.url(app.FreshPath)
 	}
 	all := make([]series, len(sc.clients))
 	for i, name := range sc.clients {

@@ -2,7 +2,7 @@
 
 // Command bench measures Ramjet beside other Go HTTP servers and clients, and
 // prints the figures as Markdown. It needs Linux, two cores, taskset, wrk for HTTP/1.1,
-// and h2load and nghttpd for HTTP/2.
+// h2load and nghttpd for HTTP/2, and nginx for the gateway.
 //
 //	go run .                                 # everything
 //	go run . -list                           # the scenarios and servers
@@ -103,7 +103,9 @@ func names(dst *[]string, known []string) func(string) error {
 	}
 }
 
-func serverNames() []string { return append(slices.Sorted(maps.Keys(app.Servers)), nghttpdName) }
+func serverNames() []string {
+	return slices.Concat(slices.Sorted(maps.Keys(app.Servers)), []string{nghttpdName}, gateways)
+}
 
 func list() {
 	for _, sc := range scenarios {

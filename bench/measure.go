@@ -43,9 +43,9 @@ func (h *harness) measure(ctx context.Context, sc scenario) (all []series, err e
 	if sc.tls {
 		base.Cert, base.Key = h.cert, h.key
 	}
-	if sc.callsBackend() {
+	if sc.callsBackend() || sc.gateway {
 		var p *process
-		if p, err = h.startBackend(ctx); err != nil {
+		if p, err = h.startBackend(ctx, sc); err != nil {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, p.stop()) }()
@@ -90,8 +90,11 @@ func (h *harness) cpusFor(sc scenario) string {
 	return h.serverCPU
 }
 
-// startBackend runs the backend on the load's core, to leave the server's alone.
-func (h *harness) startBackend(ctx context.Context) (*process, error) {
+// startBackend runs what the servers call on the load's core, to leave theirs alone.
+func (h *harness) startBackend(ctx context.Context, sc scenario) (*process, error) {
+	if sc.gateway {
+		return start(ctx, h.loadCPU, spec{Name: "ramjet"})
+	}
 	p, err := start(ctx, h.loadCPU, spec{Name: backendName})
 	if err != nil {
 		return nil, err
@@ -106,7 +109,7 @@ func (h *harness) startBackend(ctx context.Context) (*process, error) {
 
 // prepare warms a server up, and then starts its profile if one is wanted.
 func (h *harness) prepare(ctx context.Context, sc scenario, p *process) error {
-	if _, err := h.runOnce(ctx, sc, p, warmUp); err != nil || h.profileDir == "" || p.Name == nghttpdName {
+	if _, err := h.runOnce(ctx, sc, p, warmUp); err != nil || h.profileDir == "" || p.foreign() {
 		return err
 	}
 	return p.profile(filepath.Join(h.profileDir, sc.name+"-"+p.Name+".prof"))

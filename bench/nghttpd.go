@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/ramjet/ramjet/bench/internal/app"
@@ -18,12 +17,9 @@ const nghttpdName = "nghttpd"
 // nghttpdCommand lays out the app's fixed replies as files, and returns the
 // command line that serves them.
 func nghttpdCommand(s spec) ([]string, error) {
-	program, err := exec.LookPath(nghttpdName)
+	program, err := findServer(nghttpdName)
 	if err != nil {
-		// Debian puts it where only root's PATH looks.
-		if program, _ = exec.LookPath("/usr/sbin/" + nghttpdName); program == "" {
-			return nil, err
-		}
+		return nil, err
 	}
 	host, port, err := net.SplitHostPort(s.Addr)
 	if err != nil {

@@ -65,11 +65,22 @@ func start(ctx context.Context, cpus string, s spec) (*process, error) {
 func pinned(ctx context.Context, cpus string, command []string) *exec.Cmd {
 	// taskset replaces itself with the child, so the process ID is the child's.
 	cmd := exec.CommandContext(ctx, "taskset", append([]string{"-c", cpus}, command...)...)
-	// nghttpd, unlike our own children, would outlive a harness that is killed.
+	// nghttpd and nginx, unlike our own children, would outlive a harness that is killed.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	// GOMAXPROCS must follow from the pinning.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GOMAXPROCS=") })
 	return cmd
+}
+
+// findServer also looks where Debian puts servers, which only root's PATH has.
+func findServer(name string) (string, error) {
+	program, err := exec.LookPath(name)
+	if err != nil {
+		if program, _ = exec.LookPath("/usr/sbin/" + name); program == "" {
+			return "", err
+		}
+	}
+	return program, nil
 }
 
 // freeAddr finds a port for the child to bind. Handing it a listener instead
@@ -101,8 +112,7 @@ func (p *process) awaitListening() error {
 // stop ends the child, and reports its output if it did not end well.
 func (p *process) stop() error {
 	_ = p.stdin.Close()
-	// nghttpd has no way to end but by a signal.
-	killed := p.Name == nghttpdName && p.cmd.Process.Kill() == nil
+	killed := p.foreign() && p.cmd.Process.Kill() == nil
 	kill := time.AfterFunc(5*time.Second, func() { _ = p.cmd.Process.Kill() })
 	defer kill.Stop()
 	<-p.exited

@@ -39,6 +39,8 @@ type load struct {
 	conns    int
 	pipeline int // requests sent at once; 0 for no pipelining
 	streams  int // open at once on each HTTP/2 connection
+
+	checkEach bool // wrk compares every body, which slows it
 }
 
 // A scenario is one or more loads at the same time, and the target for them.
@@ -48,6 +50,7 @@ type scenario struct {
 	tls, twoCores bool
 	h2            bool
 	gin           bool     // compares the Gin app on two servers
+	gateway       bool     // its servers are proxies, in front of Ramjet
 	lineup        []string // the usual servers, if not those of HTTP/1.1; see usual
 	metric        metric
 	target        float64 // the least ratio to the baseline; 0 for none
@@ -82,6 +85,8 @@ var (
 	h2All  = append(slices.Clone(h2Apps), nghttpdName)
 )
 
+var gateways = []string{"ramjet-proxy", "reverseproxy", nginxName}
+
 var scenarios = []scenario{
 	{name: "plain", about: "plain GET", loads: only(plainGET), metric: perCPU, target: 1.5},
 	{name: "json", about: "JSON", loads: only(jsonGET), metric: perCPU, target: 1.4},
@@ -97,6 +102,7 @@ var scenarios = []scenario{
 	{name: "churn", about: "a new connection per request", loads: only(closeGET), metric: perCPU, target: 1},
 	{name: "gin", about: "an unchanged Gin app: plain GET", loads: only(plainGET), gin: true, metric: perCPU, target: 1.8},
 	{name: "gin-params", about: "an unchanged Gin app: parameters and headers", loads: only(paramsGET), gin: true, metric: perCPU, target: 1.8},
+	{name: "gateway", about: "a reverse proxy: plain GET, every body checked", loads: []load{{request: plainGET, conns: connections, checkEach: true}}, gateway: true, lineup: gateways, metric: perCPU, target: 2},
 
 	{name: "h2-plain", about: "HTTP/2, 16 connections x 32 streams: plain GET", loads: streams(plainGET, 16, 32), h2: true, lineup: h2All, metric: perCPU, target: 25},
 	{name: "h2-json", about: "likewise: JSON", loads: streams(jsonGET, 16, 32), h2: true, lineup: h2Apps, metric: perCPU, target: 18},
@@ -157,6 +163,7 @@ func (sc scenario) servers(chosen []string) []string {
 	}
 	return slices.DeleteFunc(slices.Clone(chosen), func(name string) bool {
 		return sc.gin && !strings.HasPrefix(name, "gin") ||
+			sc.gateway != slices.Contains(gateways, name) ||
 			sc.h2 && strings.HasPrefix(name, "fasthttp") ||
 			name == nghttpdName && !slices.Contains(sc.lineup, name)
 	})

@@ -40,6 +40,9 @@ func (w wrk) generate(ctx context.Context, url string, l load, d time.Duration) 
 		args = append(args, "--header", h)
 	}
 	args = append(args, url, strconv.Itoa(l.pipeline))
+	if l.checkEach {
+		args = append(args, l.body)
+	}
 	out, err := exec.CommandContext(ctx, "taskset", args...).CombinedOutput()
 	if err != nil {
 		return result{}, fmt.Errorf("wrk: %w: %s", err, out)

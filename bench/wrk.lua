@@ -1,10 +1,19 @@
--- The script's one argument is the pipelining depth. wrk calls into Lua for
--- each write only if request is defined, so it is defined only when needed.
+-- The script's arguments are the pipelining depth and, optionally, the body that
+-- every reply must have. wrk calls into Lua for each write or reply only if
+-- request or response is defined, so they are defined only when needed.
 function init(args)
   local depth = tonumber(args[1])
   if depth > 1 then
     local batch = string.rep(wrk.format(), depth)
     request = function() return batch end
+  end
+  if args[2] then
+    response = function(status, _, body)
+      if body ~= args[2] then
+        io.stderr:write(string.format("wrong reply: %d %q\n", status, body))
+        os.exit(1)
+      end
+    end
   end
 end
 

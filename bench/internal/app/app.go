@@ -14,6 +14,7 @@ import (
 const (
 	PlainPath    = "/plain"
 	HeadersPath  = "/headers" // only on Ramjet, for measuring clients
+	FreshPath    = "/fresh"   // likewise; a cache may keep it
 	JSONPath     = "/json"
 	ParamsPath   = "/users/" + user + "/posts/" + post
 	WaitPath     = "/wait"
@@ -54,7 +55,7 @@ var Headers = func() (fields [][2]string) {
 type Config struct {
 	Addr      string
 	Cert, Key string // PEM files; empty for cleartext
-	Backend   string // the address that BackendPath calls
+	Backend   string // the address that BackendPath calls, or a gateway's upstream
 	Stream    bool   // request bodies may be too large to buffer
 	HTTP2     bool   // also in cleartext
 	Transfer  int64  // the size of an upload and of a download

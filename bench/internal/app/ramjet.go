@@ -34,6 +34,10 @@ func newRouter(cfg Config) *ramjet.Router {
 		}
 		return hello(c)
 	})
+	r.GET(FreshPath, func(c *ramjet.Context) error {
+		c.SetHeader("Cache-Control", "max-age=3600")
+		return hello(c)
+	})
 	r.GET(JSONPath, func(c *ramjet.Context) error {
 		return c.JSON(http.StatusOK, message{Hello})
 	})

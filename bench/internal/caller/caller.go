@@ -13,6 +13,10 @@ import (
 
 	"github.com/ramjet/ramjet/bench/internal/app"
 	"github.com/ramjet/ramjet/client"
+	"github.com/ramjet/ramjet/client/breaker"
+	"github.com/ramjet/ramjet/client/cache"
+	"github.com/ramjet/ramjet/client/ratelimit"
+	"github.com/ramjet/ramjet/client/retry"
 )
 
 // Config says what to ask for, and how.
@@ -20,6 +24,7 @@ type Config struct {
 	URL      string
 	Callers  int
 	Headers  bool // send app.Headers, and look each up in the response
+	Fresh    bool // the response may be cached
 	H2       bool // in cleartext
 	Duration time.Duration
 }
@@ -27,11 +32,21 @@ type Config struct {
 // A call makes one request. Each caller has its own, and so its own buffers.
 type call func() error
 
-// Clients maps a name to a function that sets that client up.
-var Clients = map[string]func(Config) (newCall func() call, err error){
-	"ramjet":           native,
-	"ramjet-roundtrip": roundTrip,
-	"fasthttp":         fast,
+// A setup makes a client.
+type setup func(Config) (newCall func() call, err error)
+
+// Clients maps a name to the function that sets that client up.
+var Clients = map[string]setup{
+	"ramjet":                 native(client.Config{}),
+	"ramjet-roundtrip":       roundTrip,
+	"ramjet-cache":           native(client.Config{Cache: new(cache.Config)}),
+	"ramjet-cache-roundtrip": direct(client.Config{Cache: new(cache.Config)}),
+	"ramjet-direct":          direct(client.Config{}),
+	"ramjet-layers": direct(client.Config{
+		Retry: new(retry.Config), Breaker: new(breaker.Config),
+		RateLimit: &ratelimit.Config{Rate: 1e9}, // never reached
+	}),
+	"fasthttp": fast,
 	"nethttp": func(cfg Config) (func() call, error) {
 		return standard(cfg, &http.Transport{MaxIdleConnsPerHost: cfg.Callers, Protocols: cfg.protocols()}), nil
 	},
@@ -85,18 +100,30 @@ func (cfg Config) checkBytes(status int, body []byte, has func(name, value strin
 	return nil
 }
 
-func native(cfg Config) (func() call, error) {
-	c, err := client.New(client.Config{Protocols: cfg.protocols()})
-	return func() call {
-		req, buf := &client.Request{URL: cfg.URL, Header: cfg.header()}, make([]byte, 64)
-		return func() error {
-			resp, err := c.Do(context.Background(), req)
-			if err != nil {
-				return err
+func native(layers client.Config) setup {
+	return func(cfg Config) (func() call, error) {
+		layers.Protocols = cfg.protocols()
+		c, err := client.New(layers)
+		return func() call {
+			req, buf := &client.Request{URL: cfg.URL, Header: cfg.header()}, make([]byte, 64)
+			return func() error {
+				resp, err := c.Do(context.Background(), req)
+				if err != nil {
+					return err
+				}
+				return cfg.check(resp.StatusCode(), resp, buf, func(name, value string) bool { return resp.Header(name) == value })
 			}
-			return cfg.check(resp.StatusCode(), resp, buf, func(name, value string) bool { return resp.Header(name) == value })
-		}
-	}, err
+		}, err
+	}
+}
+
+// direct calls RoundTrip with no http.Client above it, whose cost would hide the layers'.
+func direct(layers client.Config) setup {
+	return func(cfg Config) (func() call, error) {
+		layers.Protocols = cfg.protocols()
+		c, err := client.New(layers)
+		return repeat(cfg, c.RoundTrip), err
+	}
 }
 
 func roundTrip(cfg Config) (func() call, error) {
@@ -105,7 +132,10 @@ func roundTrip(cfg Config) (func() call, error) {
 }
 
 func standard(cfg Config, transport http.RoundTripper) func() call {
-	c := &http.Client{Transport: transport}
+	return repeat(cfg, (&http.Client{Transport: transport}).Do)
+}
+
+func repeat(cfg Config, send func(*http.Request) (*http.Response, error)) func() call {
 	return func() call {
 		req, err := http.NewRequest(http.MethodGet, cfg.URL, nil)
 		if err != nil {
@@ -114,7 +144,7 @@ func standard(cfg Config, transport http.RoundTripper) func() call {
 		req.Header = cfg.header()
 		buf := make([]byte, 64)
 		return func() error {
-			resp, err := c.Do(req)
+			resp, err := send(req)
 			if err != nil {
 				return err
 			}
