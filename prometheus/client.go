@@ -95,12 +95,15 @@ func (m *clientMetrics) hostLabel(req *http.Request) string {
 	if req.URL == nil || len(req.URL.Host) > maxHostLength {
 		return other
 	}
-	host := req.URL.Host
+	host := strings.ToLower(req.URL.Host)
 	m.mu.RLock()
 	label, known := m.hosts[host]
+	full := len(m.hosts) == maxHosts
 	m.mu.RUnlock()
 	if known {
 		return label
+	} else if full {
+		return other
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -110,7 +113,7 @@ func (m *clientMetrics) hostLabel(req *http.Request) string {
 		return other
 	}
 	host = strings.Clone(host)
-	m.hosts[host] = strings.ToValidUTF8(strings.ToLower(host), "?")
+	m.hosts[host] = strings.ToValidUTF8(host, "?")
 	return m.hosts[host]
 }
 

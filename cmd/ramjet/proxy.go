@@ -45,7 +45,7 @@ SIGINT or SIGTERM lets open requests finish; a second signal stops at once.`,
 		flags.IntVar(&p.retries, "retry", 0, "try a failed request up to `N` more times, where that is safe")
 		flags.BoolVar(&p.breaker, "breaker", false, "stop sending to an upstream while most of its requests fail")
 		flags.Float64Var(&p.rate, "rate", 0, "send the upstreams at most `R` requests a second in all")
-		flags.StringVar(&p.redis, "redis", "", "share the cache and the rate limit through the Redis server at `URL`")
+		flags.StringVar(&p.redis, "redis", "", "share the cache and the rate limit through Redis at `URL`, such as redis://127.0.0.1:6379")
 		flags.StringVar(&p.metrics, "metrics", "", "serve Prometheus metrics at /metrics on `HOST:PORT`")
 		flags.DurationVar(&p.timeout, "timeout", time.Minute, "give 504 if an upstream is silent for `TIME` before its response; 0 is never")
 		flags.BoolVar(&p.preserveHost, "preserve-host", false, "send the request's own Host, not the upstream's")
@@ -101,6 +101,17 @@ func (p *proxyFlags) config(upstreams []string) (cfg gateway.Config, err error) 
 	return cfg, nil
 }
 
+// redisPrefix has a gateway share with those that have the same upstreams, and no others.
+func redisPrefix(cfg *gateway.Config) string {
+	var urls []string
+	for _, u := range cfg.Upstreams {
+		urls = append(urls, u.String())
+	}
+	slices.Sort(urls)
+	sum := sha256.Sum256(fmt.Append(nil, urls, cfg.PreserveHost))
+	return fmt.Sprintf("ramjet:%x:", sum[:8])
+}
+
 func (p *proxyFlags) run(upstreams []string) error {
 	cfg, err := p.config(upstreams)
 	if err != nil {
@@ -108,9 +119,7 @@ func (p *proxyFlags) run(upstreams []string) error {
 	}
 	if p.redis != "" {
 		goredis.Disable() // package redis says once what go-redis would for each connection
-		// Gateways share with those that have the same upstreams, and with no others.
-		sum := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(upstreams)), p.preserveHost))
-		backend, err := redis.Open(p.redis, &redis.Options{Prefix: fmt.Sprintf("ramjet:%x:", sum[:8])})
+		backend, err := redis.Open(p.redis, &redis.Options{Prefix: redisPrefix(&cfg)})
 		if err != nil {
 			return usageError("--" + err.Error())
 		}

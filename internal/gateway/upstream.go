@@ -17,8 +17,12 @@ import (
 // ParseUpstream checks an upstream's URL. Its scheme is http, https, or h2c for HTTP/2 in
 // cleartext. Its path, if any, is put before that of each request.
 func ParseUpstream(text string) (*url.URL, error) {
+	// These come first, and do not quote the URL, because such parts may be secret.
 	if strings.Contains(text, "@") {
 		return nil, errors.New("an upstream's URL cannot have a user or password")
+	}
+	if strings.ContainsAny(text, "?#") {
+		return nil, errors.New("an upstream's URL cannot have a query or fragment")
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "h2c" || u.Hostname() == "" {
@@ -26,9 +30,6 @@ func ParseUpstream(text string) (*url.URL, error) {
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
 		return nil, fmt.Errorf("upstream %q has a port outside 1 to 65535", text)
-	}
-	if strings.ContainsAny(text, "?#") {
-		return nil, errors.New("an upstream's URL cannot have a query or fragment")
 	}
 	u.Path, u.RawPath = strings.TrimSuffix(u.Path, "/"), strings.TrimSuffix(u.EscapedPath(), "/")
 	return u, nil
