@@ -59,8 +59,14 @@ var allowedImports = map[string][]string{
 		"internal/engine", "internal/exchange", "internal/message", "internal/race",
 		"internal/route", "internal/server", "internal/view",
 	},
+	"internal/origin":     {"internal/message"},
+	"internal/ws":         {"internal/message"},
+	"websocket":           {"", "internal/exchange", "internal/layer", "internal/message", "internal/origin", "internal/ws"},
+	"sse":                 {""},
+	"http3":               {"", "client", "internal/cachecontrol", "internal/layer", "internal/message", "internal/server", "internal/table"},
+	"examples/chat":       {"", "sse", "websocket"},
 	"internal/servertest": {""},
-	"cmd/ramjet":          append([]string{"", "client", "internal/gateway", "prometheus", "redis"}, layers...),
+	"cmd/ramjet":          append([]string{"", "client", "http3", "internal/gateway", "prometheus", "redis"}, layers...),
 	"examples/api":        {""},
 }
 
@@ -70,6 +76,7 @@ var forbiddenImports = map[string][]string{
 	"internal/h1":     {"net", "os", "sync", "time"},
 	"internal/hpack":  {"net", "os", "sync", "time"},
 	"internal/h2":     {"net", "os", "sync"},
+	"internal/ws":     {"io", "net", "os", "sync", "time"},
 }
 
 func TestImportsRunOneWay(t *testing.T) {

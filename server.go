@@ -90,7 +90,7 @@ type Server struct {
 // Stats are a server's counts since it was made.
 type Stats struct {
 	Connections     uint64 // accepted
-	OpenConnections uint64 // neither closed nor hijacked
+	OpenConnections uint64 // neither closed nor hijacked, but with package websocket's
 	Requests        uint64 // handed to a handler
 
 	// Errors counts malformed requests, failed TLS handshakes, panics, aborted
@@ -135,11 +135,11 @@ func (s *Server) ServeTLS(l net.Listener, certFile, keyFile string) error {
 }
 
 // Shutdown closes the listeners and idle connections, and waits until the other
-// connections have finished their requests or ctx is done. It does not wait for
-// hijacked connections.
+// connections have finished their requests or ctx is done. Those of package
+// websocket are told to close, and waited for; other hijacked connections are not.
 func (s *Server) Shutdown(ctx context.Context) error { return s.core.Shutdown(ctx) }
 
-// Close closes the listeners, and all connections but hijacked ones, at once.
+// Close closes the listeners, and at once all connections that Shutdown would wait for.
 func (s *Server) Close() error { return s.core.Close() }
 
 // RegisterOnShutdown adds a function that Shutdown starts on a goroutine.

@@ -28,7 +28,7 @@ type Session interface {
 }
 
 // A Conn is a connection under an engine. Only the holder of the turn may call
-// Read, SetIdle, Park, Unwatch and Release; the rest is safe on any goroutine.
+// Read, SetIdle, AwaitInput, Park, Unwatch and Release; the rest is safe on any goroutine.
 type Conn interface {
 	net.Conn
 
@@ -41,6 +41,9 @@ type Conn interface {
 
 	// SetIdle, while on, allows Read to return ErrIdle in place of waiting.
 	SetIdle(on bool)
+
+	// AwaitInput, after ErrIdle, keeps the turn and waits until a Read is worth making.
+	AwaitInput()
 
 	// Park gives up the turn after ErrIdle. Serve is called again, perhaps at
 	// once and on another goroutine, for the same reasons as after Start.

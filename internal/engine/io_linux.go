@@ -59,6 +59,12 @@ func (c *loopConn) Read(p []byte) (int, error) {
 	}
 }
 
+func (c *loopConn) AwaitInput() {
+	c.readMu.Lock()
+	defer c.readMu.Unlock()
+	c.wait(&c.in, readerWaits, wakesReader)
+}
+
 func (c *loopConn) Write(p []byte) (int, error) { return c.write(p, nil) }
 
 func (c *loopConn) WritePair(a, b []byte) error {

@@ -36,6 +36,7 @@ func (c *portableConn) Start(s Session) {
 }
 
 func (c *portableConn) SetIdle(bool) {}
+func (c *portableConn) AwaitInput()  {}
 
 func (c *portableConn) Park() { go c.session.Serve() }
 

@@ -48,6 +48,9 @@ func (c *Context) Err() error { return c.live().Err() }
 // context, which it looks for after calling Done, so that a child needs no
 // goroutine to follow this one.
 func (c *Context) Value(key any) any {
+	if key == (contextKey{}) {
+		return c
+	}
 	c.mu.Lock()
 	ctx := c.inner
 	c.mu.Unlock()

@@ -42,6 +42,10 @@ func (h *Head) Text(s Span) string {
 	return h.text[s.Start:s.End]
 }
 
+// Detach makes the head independent of the buffer that it was parsed in. Buf must not be
+// written to afterwards.
+func (h *Head) Detach() { h.Buf = view.Bytes(h.Text(NewSpan(0, len(h.Buf)))) }
+
 // View returns s as a string that is valid only as long as Buf.
 func (h *Head) View(s Span) string { return view.String(s.Of(h.Buf)) }
 

@@ -2,7 +2,9 @@ package message
 
 import (
 	"encoding/binary"
+	"iter"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/ramjet/ramjet/internal/view"
@@ -137,6 +139,24 @@ func HasToken(list, token string) bool {
 		}
 	}
 	return false
+}
+
+// Items yields the members of a comma-separated field.
+func Items(lines []string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, line := range lines {
+			for item := range strings.SplitSeq(line, ",") {
+				if item = TrimSpace(item); item != "" && !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// HasItem is HasToken for the lines of a field.
+func HasItem(lines []string, token string) bool {
+	return slices.ContainsFunc(lines, func(line string) bool { return HasToken(line, token) })
 }
 
 // TrimSpace removes spaces and tabs from both ends of s.

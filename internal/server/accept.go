@@ -22,6 +22,10 @@ const (
 
 // Serve accepts connections until ln fails or the server stops, and closes ln.
 func (s *Server) Serve(ln net.Listener, cfg Config) error {
+	paired, isPaired := ln.(*Paired)
+	if isPaired {
+		ln = paired.Listener
+	}
 	l := &listener{Listener: ln}
 	l.close = sync.OnceValue(func() error { return l.Close() })
 	defer func() { _ = l.close() }()
@@ -49,7 +53,11 @@ func (s *Server) Serve(ln net.Listener, cfg Config) error {
 			panic("ramjet: BaseContext returned a nil context")
 		}
 	}
-	return newService(s, cfg, base).accept(l, loops)
+	v := newService(s, cfg, base)
+	if isPaired {
+		return v.accompany(paired, l, func() error { return v.accept(l, loops) })
+	}
+	return v.accept(l, loops)
 }
 
 func (v *service) accept(ln net.Listener, loops *engine.Loops) error {

@@ -84,6 +84,9 @@ func (c *conn) evict() {
 		go h.shutDown() // the caller may be a hook, called under h's lock
 		return
 	}
+	if t := c.tenant(); t != nil && c.svc.server.Stopping() {
+		t.Drain()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.timed.Store(true)

@@ -70,6 +70,7 @@ type service struct {
 	protocols http.Protocols
 	headLimit int
 	h2        h2Settings
+	altSvc    string
 
 	firstByteTimeout time.Duration // from accepting a connection
 	handshakeTimeout time.Duration

@@ -185,6 +185,9 @@ func (c *conn) Conn() *exchange.Conn {
 // handle runs the handler.
 func (c *conn) handle(e *exchange.Exchange) {
 	c.counters.requests.Add(1)
+	if c.svc.altSvc != "" {
+		e.Response.Header.Add("Alt-Svc", c.svc.altSvc)
+	}
 	r := &e.Request
 	switch {
 	case r.KnownMethod == http.MethodOptions && r.View(r.Target) == "*" && !c.svc.HTTP.DisableGeneralOptionsHandler:
@@ -254,7 +257,9 @@ func (c *conn) kill() {
 	released := c.phase() == phaseReleased
 	c.killed = true
 	c.mu.Unlock()
-	if !released {
+	if t := c.tenant(); t != nil {
+		t.Kill()
+	} else if !released {
 		if c.mustReset.Load() {
 			c.engine.Reset()
 		}

@@ -27,12 +27,12 @@ type h1Stream struct {
 	// Set by whichever of the handler's goroutines gets there.
 	watched     atomic.Bool
 	deadlineSet atomic.Bool // a write deadline is in force
+	offered     atomic.Pointer[lease]
 }
 
 var h1Streams = sync.Pool{New: func() any {
 	s := new(h1Stream)
 	s.exchange.Init(s)
-	s.out = make([]byte, 0, outputSize)
 	return s
 }}
 
@@ -64,7 +64,9 @@ const (
 // serveH1 serves requests until the connection is idle or over.
 func (c *conn) serveH1() {
 	s := h1Streams.Get().(*h1Stream)
-	s.conn = c
+	if s.conn = c; s.out == nil {
+		s.out = make([]byte, 0, outputSize)
+	}
 	next := proceed
 	defer func() {
 		if next == proceed { // a panic, or runtime.Goexit
@@ -215,7 +217,13 @@ func (s *h1Stream) finishRequest() outcome {
 		s.watched.Store(false)
 		s.unwatch()
 	}
+	if s.offered.Load() != nil {
+		s.offered.Store(nil)
+	}
 	if s.hijacked {
+		if t := s.tenant(); t != nil && e.Aborted() {
+			t.Abandon()
+		}
 		return leave
 	}
 	if e.Request.ContentLength != 0 {

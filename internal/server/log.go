@@ -63,5 +63,5 @@ func IsDisconnect(err error) bool {
 	op, isNet := errors.AsType[*net.OpError](err)
 	_, isReset := errors.AsType[*h2.Error](err)
 	return isNet && op.Op != "dial" || isReset ||
-		errors.Is(err, errDisconnected) || errors.Is(err, context.Canceled) || errors.Is(err, io.ErrUnexpectedEOF)
+		errors.Is(err, errDisconnected) || errors.Is(err, net.ErrClosed) || errors.Is(err, context.Canceled) || errors.Is(err, io.ErrUnexpectedEOF)
 }

@@ -4,6 +4,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -28,6 +29,7 @@ type Server struct {
 	open       uint64
 	accepted   uint64
 	onShutdown []func()
+	companions []Companion
 	draining   chan struct{}
 	empty      chan struct{} // closed when the last connection goes; nil if nobody waits
 }
@@ -141,12 +143,17 @@ func (s *Server) stop() error {
 func (s *Server) Close() error {
 	err := s.stop()
 	s.each((*conn).kill)
-	return err
+	return cmp.Or(err, s.eachCompanion(Companion.Close)())
 }
 
 // Shutdown closes the listeners and waits for the connections to finish.
 func (s *Server) Shutdown(ctx context.Context) error {
 	err := s.stop()
+	companions := s.eachCompanion(func(c Companion) error { return c.Shutdown(ctx) })
+	return cmp.Or(s.drain(ctx), companions(), err)
+}
+
+func (s *Server) drain(ctx context.Context) error {
 	s.mu.Lock()
 	for _, f := range s.onShutdown {
 		go f()
@@ -157,12 +164,12 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	empty := s.empty
 	s.mu.Unlock()
 	if empty == nil {
-		return err
+		return nil
 	}
 	s.each((*conn).evict)
 	select {
 	case <-empty:
-		return err
+		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -16,9 +16,16 @@ type watch struct {
 	bodyPending bool
 	peerClosed  bool
 	broken      bool
+	leaseEnded  bool
+	lease       *lease
 }
 
-func (w *watch) gone() bool { return w.broken || w.peerClosed && !w.bodyPending }
+func (w *watch) gone() bool {
+	if w.lease != nil {
+		return w.leaseEnded // the tenant may have the peer's last words still to read
+	}
+	return w.broken || w.peerClosed && !w.bodyPending
+}
 
 // Hangup implements engine.Session.
 func (c *conn) Hangup(broken bool) {
