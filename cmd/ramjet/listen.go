@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ramjet/ramjet"
+	"github.com/ramjet/ramjet/http3"
 )
 
 // idleTimeout keeps clients that have gone quiet from holding descriptors for ever.
@@ -24,6 +25,7 @@ const idleTimeout = 2 * time.Minute
 // listenFlags are the flags of every command that runs a server.
 type listenFlags struct {
 	addr, cert, key string
+	http3           bool
 	alsoAnnounce    string // lines to print after the server's URL
 }
 
@@ -31,11 +33,15 @@ func (l *listenFlags) declare(flags *flag.FlagSet) {
 	flags.StringVar(&l.addr, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`; port 0 picks a free one")
 	flags.StringVar(&l.cert, "cert", "", "serve HTTPS with the PEM certificate chain in `FILE`")
 	flags.StringVar(&l.key, "key", "", "the certificate's PEM private key is in `FILE`")
+	flags.BoolVar(&l.http3, "http3", false, "also serve HTTP/3, on the same port number; needs --cert and --key")
 }
 
 // tlsConfig returns nil when the flags ask for cleartext.
 func (l *listenFlags) tlsConfig() (*tls.Config, error) {
 	if l.cert == "" && l.key == "" {
+		if l.http3 {
+			return nil, usageError("--http3 needs --cert and --key")
+		}
 		return nil, nil
 	}
 	if l.cert == "" || l.key == "" {
@@ -54,7 +60,14 @@ func (l *listenFlags) serve(what string, h http.Handler) error {
 	if err != nil {
 		return err
 	}
-	ln, err := listen("--addr", l.addr)
+	var udp net.PacketConn
+	ln, err := listenBy("--addr", l.addr, func(addr string) (ln net.Listener, err error) {
+		if !l.http3 {
+			return net.Listen("tcp", addr)
+		}
+		ln, udp, err = http3.Listen(addr)
+		return ln, err
+	})
 	if err != nil {
 		return err
 	}
@@ -74,9 +87,12 @@ func (l *listenFlags) serve(what string, h http.Handler) error {
 
 	failed := make(chan error, 1)
 	go func() {
-		if config != nil {
+		switch {
+		case l.http3:
+			failed <- http3.ServeTLS(srv, ln, udp, "", "", nil)
+		case config != nil:
 			failed <- srv.ServeTLS(ln, "", "")
-		} else {
+		default:
 			failed <- srv.Serve(ln)
 		}
 	}()
@@ -90,11 +106,15 @@ func (l *listenFlags) serve(what string, h http.Handler) error {
 
 // listen listens on the address that a flag has given.
 func listen(flag, addr string) (net.Listener, error) {
+	return listenBy(flag, addr, func(addr string) (net.Listener, error) { return net.Listen("tcp", addr) })
+}
+
+func listenBy(flag, addr string, open func(string) (net.Listener, error)) (net.Listener, error) {
 	// An empty address, as from an unset shell variable, would listen on every interface.
 	if _, _, err := net.SplitHostPort(addr); err != nil {
 		return nil, usageError(fmt.Sprintf("%s must be HOST:PORT, not %q", flag, addr))
 	}
-	ln, err := net.Listen("tcp", addr)
+	ln, err := open(addr)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s: %w", addr, rootCause(err))
 	}
