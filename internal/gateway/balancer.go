@@ -126,13 +126,19 @@ var errOutsideBase = errors.New("the path leads out of the upstream's")
 
 // address returns req as it is to be sent to base.
 func (b *balancer) address(req *http.Request, base *url.URL) (*http.Request, bool) {
-	o := &struct {
-		request http.Request
-		url     url.URL
-	}{*req, *req.URL}
-	o.request.URL, o.url.Scheme, o.url.Host = &o.url, base.Scheme, base.Host
+	// A copy is needed only if a layer above holds req, or another upstream may need its
+	// path or body as they were.
+	out := req
+	if b.cfg.Cache != nil || b.cfg.Retry != nil || base.Path != "" || layer.HasBody(req) {
+		o := &struct {
+			request http.Request
+			url     url.URL
+		}{*req, *req.URL}
+		out, o.request.URL = &o.request, &o.url
+	}
+	out.URL.Scheme, out.URL.Host = base.Scheme, base.Host
 	if !b.cfg.PreserveHost {
-		o.request.Host = ""
+		out.Host = ""
 	}
 	if base.Path != "" {
 		for segment := range strings.FieldsFuncSeq(req.URL.Path, func(c rune) bool { return c == '/' || c == '\\' || c == ';' }) {
@@ -140,7 +146,7 @@ func (b *balancer) address(req *http.Request, base *url.URL) (*http.Request, boo
 				return nil, false
 			}
 		}
-		o.url.Path, o.url.RawPath = base.Path+req.URL.Path, base.RawPath+req.URL.EscapedPath()
+		out.URL.Path, out.URL.RawPath = base.Path+req.URL.Path, base.RawPath+req.URL.EscapedPath()
 	}
-	return &o.request, true
+	return out, true
 }

@@ -137,6 +137,18 @@ func TestUnsentRequestMovesOnWithoutRetries(t *testing.T) {
 	}
 }
 
+func TestRequestThatMovesOnGetsOnlyItsUpstreamsPath(t *testing.T) {
+	live := origin(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path) })
+	for _, base := range []string{"", "/live"} {
+		s := serve(t, plain, gateway.Config{}, live+base, refusing(t)+"/dead", refusing(t))
+		for range 3 {
+			if _, got := s.get(200); got != base+"/" {
+				t.Errorf("got %q, want %q", got, base+"/")
+			}
+		}
+	}
+}
+
 func TestFailedUpstreamRestsAndReturns(t *testing.T) {
 	var failures atomic.Int32
 	var well atomic.Bool

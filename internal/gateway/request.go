@@ -114,6 +114,9 @@ func admit(r *http.Request) int {
 // validRawPath escapes the bytes that would make package url encode a path afresh, and
 // so turn its %2F into a slash.
 func validRawPath(raw string) string {
+	if raw == "" {
+		return ""
+	}
 	var b strings.Builder
 	for _, c := range []byte(raw) {
 		if c <= ' ' || c >= 0x7f || strings.IndexByte("\"#<>\\^`{|}", c) >= 0 {

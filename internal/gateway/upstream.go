@@ -52,10 +52,13 @@ func (p byProtocol) RoundTrip(req *http.Request) (resp *http.Response, err error
 		own, u := *req, *req.URL
 		req, own.URL, u.Scheme = &own, &u, "http"
 	}
-	if p.timeout > 0 {
-		resp, err = layer.WithinIdle(p.timeout, errSilent, req, c.RoundTrip)
-	} else {
+	switch {
+	case p.timeout == 0:
 		resp, err = c.RoundTrip(req)
+	case layer.HasBody(req) || req.Header["Upgrade"] != nil:
+		resp, err = layer.WithinIdle(p.timeout, errSilent, req, c.RoundTrip)
+	default:
+		return sendWithin(p.timeout, req, c)
 	}
 	if errors.Is(err, errInbound) {
 		failure := layer.Describe(req, err)
