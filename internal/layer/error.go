@@ -70,6 +70,10 @@ func Refuse(req *http.Request, phase Phase, cause error) *Error {
 // caller may change. It keeps what a layer further in has said.
 func Describe(req *http.Request, err error) *Error {
 	e := &Error{Method: Method(req), URL: SafeURL(req.URL), Phase: PhaseTransport, Sent: true, Attempts: 1, Err: err}
+	if quoting, ok := err.(*url.Error); ok { //nolint:errorlint // a wrapper's text cannot be changed
+		u, _ := url.Parse(quoting.URL) // nil, and so left out, if it is malformed
+		e.Err = &url.Error{Op: quoting.Op, URL: SafeURL(u), Err: quoting.Err}
+	}
 	if inner, ok := errors.AsType[*Error](err); ok {
 		if err == error(inner) { //nolint:errorlint // nothing has been added to it
 			return new(*inner)
@@ -115,5 +119,5 @@ func Interruption(ctx context.Context) error {
 
 // CalledOff reports whether ctx has been cancelled for a reason other than time.
 func CalledOff(ctx context.Context) bool {
-	return ctx.Err() != nil && !errors.Is(context.Cause(ctx), context.DeadlineExceeded)
+	return errors.Is(ctx.Err(), context.Canceled) && !errors.Is(context.Cause(ctx), context.DeadlineExceeded)
 }
