@@ -53,15 +53,11 @@ func (c *call) run() (*http.Response, error) {
 			o = c.attempt(req, c.next.RoundTrip)
 		}
 		c.sent = c.sent || o.err == nil || o.err.Sent
-		if first {
-			c.budget.earn()
-		} else if o.failed {
-			c.budget.forfeit()
-		}
+		c.account(first, o)
 
 		wait, again := c.delay(o)
 		if again {
-			req, again = c.repeat(loan)
+			req, again = c.repeat(loan, c.patience(wait))
 		}
 		if !again {
 			if loan != nil {
@@ -75,6 +71,16 @@ func (c *call) run() (*http.Response, error) {
 			return c.result(outcome{err: layer.Refuse(req, layer.PhaseWait, fmt.Errorf("%w, after: %w", err, o.cause()))})
 		}
 		c.retries.Add(1)
+	}
+}
+
+// account tells the budget of an outcome. A request that never left earns nothing, and
+// a retry that its caller gave up says nothing of the origin.
+func (c *call) account(first bool, o outcome) {
+	if o.err == nil {
+		c.budget.record(first, !o.failed && !layer.IsOutage(o.resp.StatusCode))
+	} else if first && !layer.IsLocal(o.err) || !first && !layer.CalledOff(c.req.Context()) {
+		c.budget.record(first, false)
 	}
 }
 
@@ -125,9 +131,39 @@ func (c *call) delay(o outcome) (time.Duration, bool) {
 	return wait, layer.HasTime(c.req.Context(), wait)
 }
 
+// maxPatience is the longest that a request waits to learn whether its origin is alive.
+const maxPatience = time.Second
+
+// patience returns how much of maxPatience the deadline leaves, beside the back-off.
+func (c *call) patience(wait time.Duration) time.Duration {
+	d := maxPatience
+	for d > 0 && !layer.HasTime(c.req.Context(), wait+2*d) {
+		d /= 2
+	}
+	return d
+}
+
+// pay reports whether the budget has paid for another attempt.
+func (c *call) pay(patience time.Duration) bool {
+	paid, v := c.budget.spend()
+	if v == nil || patience == 0 {
+		return paid
+	}
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	select {
+	case <-v.known:
+		return v.alive && c.budget.spendSavings()
+	case <-timer.C:
+	case <-c.req.Context().Done():
+	case <-c.next.Life.Done():
+	}
+	return false
+}
+
 // repeat returns the request for another attempt, and pays for it, if it can. loan has
 // a body that cannot be made again.
-func (c *call) repeat(loan *layer.Loan) (*http.Request, bool) {
+func (c *call) repeat(loan *layer.Loan, patience time.Duration) (*http.Request, bool) {
 	var body io.ReadCloser
 	switch {
 	case loan != nil:
@@ -141,7 +177,7 @@ func (c *call) repeat(loan *layer.Loan) (*http.Request, bool) {
 			return nil, false
 		}
 	}
-	if !c.budget.spend() {
+	if !c.pay(patience) {
 		c.denied.Add(1)
 		if body != nil {
 			_ = body.Close() // it is not wanted

@@ -48,7 +48,7 @@ func (c *call) hedge(req *http.Request) outcome {
 			if c.attempts > c.cfg.MaxRetries || failure != nil {
 				continue
 			}
-			if req, ok := c.repeat(nil); ok {
+			if req, ok := c.repeat(nil, 0); ok {
 				c.attempts++
 				c.hedges.Add(1)
 				if layer.Debugging(req.Context(), c.cfg.Logger) {

@@ -42,8 +42,8 @@ type Config struct {
 	// asks for more, or for more than the deadline leaves, is returned. 0 means 30 s.
 	MaxRetryAfter time.Duration
 
-	// AttemptTimeout bounds each attempt until its response's head has come. 0 is no
-	// bound.
+	// AttemptTimeout bounds each attempt until its response's head has come, with
+	// any wait for a rate limit beneath this layer. 0 is no bound.
 	AttemptTimeout time.Duration
 
 	// HedgeAfter, if not 0, starts another attempt at an idempotent request whenever
@@ -53,12 +53,18 @@ type Config struct {
 	// BudgetRatio is how many retries and hedges each request to an origin earns.
 	// BudgetFloor is how many the origin has to start with, and regains in 10 s. 0
 	// means 0.2 and 10.
+	//
+	// An origin that gives no good answer gets at most the floor and what those
+	// requests earn, however long that lasts. Up to 1,000 retries saved from better
+	// times are spent only when it shows that it is alive, for which a failed request
+	// waits up to a second.
 	BudgetRatio float64
 	BudgetFloor int
 
 	// Policy reports whether an outcome is worth another attempt; nil means
 	// [DefaultPolicy]. Either resp or err is nil. It must not read resp.Body. It
-	// cannot cause a request to be repeated that is not safe to repeat.
+	// cannot cause a request to be repeated that is not safe to repeat. It must be
+	// safe for concurrent use.
 	Policy func(req *http.Request, resp *http.Response, err error) bool
 
 	// Logger, if not nil, gets a debug record for each retry.
