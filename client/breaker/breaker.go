@@ -24,7 +24,9 @@ var ErrOpen = errors.New("the circuit is open")
 // Config is the layer's settings. Its zero value is a good default.
 type Config struct {
 	// A circuit opens when at least MinRequests have ended within Window, and at least
-	// FailureRatio of them have failed. 0 means 20, 10 s and 0.5.
+	// FailureRatio of them have failed. 0 means 20, 10 s and 0.5. Since failures often
+	// end sooner than successes, they must also reach a tenth of that ratio with the
+	// requests still under way counted in.
 	MinRequests  int
 	Window       time.Duration
 	FailureRatio float64
@@ -33,13 +35,15 @@ type Config struct {
 	OpenFor time.Duration
 
 	// Probes is how many requests are then let through. 0 means 3. One that has no
-	// answer within Window counts as failed, though it is not cut short.
+	// answer within Window counts as failed, though it is not cut short. If it then
+	// succeeds, later probes are given twice as long as it took.
 	Probes int
 
 	// IsFailure judges an outcome, once the response's head has come. Either resp or
 	// err is nil. By default errors, time-outs and the statuses 500, 502, 503 and 504
-	// are failures. It is not asked about a request that its caller has cancelled or
-	// that never left this process, which count for nothing.
+	// are failures. It is not asked about a request that its caller has cancelled,
+	// whose streamed body could not be read, or that never left this process. Those
+	// count for nothing.
 	IsFailure func(resp *http.Response, err error) bool
 
 	// Logger, if not nil, gets a warning when a circuit opens, and a debug record of
@@ -99,8 +103,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !isClosed(spell) {
 		return t.probe(c, req)
 	}
-	resp, err := t.next.RoundTrip(req)
-	c.record(spell, t.judge(req, resp, err))
+	c.underWay.Add(1)
+	defer c.underWay.Add(-1)
+	resp, verdict, err := t.send(req)
+	c.record(spell, verdict)
 	return resp, err
 }
 
@@ -111,23 +117,27 @@ func (t *Transport) probe(c *circuit, req *http.Request) (*http.Response, error)
 		return nil, layer.Refuse(req, layer.PhaseBreaker, ErrOpen)
 	}
 	// A probe that never ends, or panics, must not hold its place for ever.
-	overdue := time.AfterFunc(t.cfg.Window, func() { report(errFailed) })
-	resp, err := t.next.RoundTrip(req)
+	start := time.Now()
+	overdue := time.AfterFunc(max(t.cfg.Window, time.Duration(c.patience.Load())), func() { report(errFailed) })
+	resp, verdict, err := t.send(req)
 	if overdue.Stop() {
-		report(t.judge(req, resp, err))
+		report(verdict)
+	} else if verdict == nil {
+		c.patience.Store(int64(2 * time.Since(start))) // or a slow origin would never be let back
 	}
 	return resp, err
 }
 
-// judge returns nil, errFailed or errIgnored.
-func (t *Transport) judge(req *http.Request, resp *http.Response, err error) error {
-	switch {
-	case err != nil && (layer.CalledOff(req.Context()) || layer.IsLocal(layer.Describe(req, err))):
-		return errIgnored
+// send passes req on. The verdict is nil, errFailed or errIgnored.
+func (t *Transport) send(req *http.Request) (resp *http.Response, verdict, err error) {
+	req, body := watch(req)
+	switch resp, err = t.next.RoundTrip(req); {
+	case err != nil && (layer.CalledOff(req.Context()) || body.isBroken() || layer.IsLocal(layer.Describe(req, err))):
+		verdict = errIgnored
 	case t.cfg.IsFailure(resp, err):
-		return errFailed
+		verdict = errFailed
 	}
-	return nil
+	return resp, verdict, err
 }
 
 // CloseIdleConnections passes the call on to the wrapped RoundTripper.

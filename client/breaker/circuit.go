@@ -24,6 +24,9 @@ type circuit struct {
 
 	// spell counts the times that the circuit has left or regained the closed state.
 	spell atomic.Uint32
+
+	underWay atomic.Int64 // requests other than probes
+	patience atomic.Int64 // a time.Duration, for a probe
 }
 
 func isClosed(spell uint32) bool { return spell%2 == 0 }
@@ -35,8 +38,10 @@ func (t *Transport) newCircuit(origin string) *circuit {
 		Interval: cfg.Window, BucketPeriod: cfg.Window / buckets,
 		IsExcluded: func(verdict error) bool { return verdict == errIgnored }, //nolint:errorlint // it is never wrapped
 		ReadyToTrip: func(n gobreaker.Counts) bool {
-			ended := float64(n.TotalSuccesses) + float64(n.TotalFailures)
-			return ended >= float64(cfg.MinRequests) && float64(n.TotalFailures) >= cfg.FailureRatio*ended
+			failed := float64(n.TotalFailures)
+			ended := failed + float64(n.TotalSuccesses)
+			return ended >= float64(cfg.MinRequests) && failed >= cfg.FailureRatio*ended &&
+				failed >= cfg.FailureRatio/10*(ended+float64(c.underWay.Load()))
 		},
 		OnStateChange: func(origin string, from, to gobreaker.State) {
 			if from == gobreaker.StateClosed || to == gobreaker.StateClosed {
