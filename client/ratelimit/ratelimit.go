@@ -82,7 +82,8 @@ type Transport struct {
 // so one that gives up has reserved nothing that others would have to wait out.
 type queue struct {
 	length atomic.Int64
-	first  chan struct{} // full while somebody is first
+	first  chan struct{}             // full while somebody is first
+	due    atomic.Pointer[time.Time] // when the first expects its token
 }
 
 // New returns a Transport around next, or around [http.DefaultTransport] if that is
@@ -130,11 +131,13 @@ func (t *Transport) admit(req *http.Request, key string) error {
 	if err := layer.Interruption(ctx); err != nil {
 		return err
 	}
-	var wait time.Duration
+	var wait time.Duration // until the next token
 	if t.waiting.Load() == 0 || t.queues.Get(key).length.Load() == 0 {
 		if wait = t.cfg.Store.Take(ctx, key, t.cfg.Rate, t.cfg.Burst); wait <= 0 {
 			return nil
 		}
+	} else if due := t.queues.Get(key).due.Load(); due != nil {
+		wait = max(time.Until(*due), 0)
 	}
 	if t.cfg.MaxWait < 0 {
 		return ErrLimited
@@ -168,6 +171,10 @@ func (t *Transport) await(ctx context.Context, key string, q *queue) error {
 		return layer.Interruption(ctx)
 	}
 	for {
+		// When the client closes, each in the queue comes first in turn.
+		if err := cmp.Or(context.Cause(t.next.Life), layer.Interruption(ctx)); err != nil {
+			return err
+		}
 		wait := t.cfg.Store.Take(ctx, key, t.cfg.Rate, t.cfg.Burst)
 		if wait <= 0 {
 			return nil
@@ -175,6 +182,7 @@ func (t *Transport) await(ctx context.Context, key string, q *queue) error {
 		if wait > t.cfg.MaxWait-time.Since(start) || !layer.HasTime(ctx, wait) {
 			return ErrLimited
 		}
+		q.due.Store(new(time.Now().Add(wait)))
 		if err := t.next.Sleep(ctx, wait); err != nil {
 			return err
 		}
