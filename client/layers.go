@@ -30,10 +30,15 @@ func (r *Request) standard(ctx context.Context, d *destination) *http.Request {
 // a server. Middleware can make several, and returns the error of only one.
 type sentKey struct{}
 
-func noteSent(ctx context.Context) {
-	if sent, ok := ctx.Value(sentKey{}).(*atomic.Bool); ok {
+// A sentNoter lies beneath the middleware, and sets the flag.
+type sentNoter struct{ next http.RoundTripper }
+
+func (n sentNoter) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := n.next.RoundTrip(req)
+	if sent, ok := req.Context().Value(sentKey{}).(*atomic.Bool); ok && (err == nil || layer.Describe(req, err).Sent) {
 		sent.Store(true)
 	}
+	return resp, err
 }
 
 // A sentWatcher wraps the middleware, and corrects an error that says "not sent".

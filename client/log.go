@@ -25,7 +25,7 @@ func (l logged) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := l.next.RoundTrip(req)
 	attrs := []slog.Attr{slog.Duration("duration", time.Since(start)), redacted("request", req.Header)}
 	if err != nil {
-		attrs = append(attrs, slog.Any("error", err))
+		attrs = append(attrs, slog.Any("error", layer.Describe(req, err)))
 	} else if resp != nil {
 		attrs = append(attrs, slog.Int("status", resp.StatusCode), redacted("response", resp.Header))
 	}

@@ -55,11 +55,7 @@ func (c builtIn) RoundTrip(req *http.Request) (*http.Response, error) {
 		call.Request.Header.Add("Connection", "close")
 	}
 	decodes := c.askForCompression(call, req.Header)
-	failure := c.transport.Do(req.Context(), call)
-	if len(c.cfg.Middleware) > 0 && (failure == nil || failure.Sent) {
-		noteSent(req.Context())
-	}
-	if failure != nil {
+	if failure := c.transport.Do(req.Context(), call); failure != nil {
 		return nil, fromTransport(r.Method, req.URL.Redacted(), failure)
 	}
 	return newStandardResponse(req, call, decodes), nil

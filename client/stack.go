@@ -29,6 +29,9 @@ func (c *Client) buildStack() (err error) {
 	if s.top = cfg.Transport; s.top == nil {
 		s.top = builtIn{c}
 	}
+	if len(cfg.Middleware) > 0 {
+		s.top = sentNoter{s.top}
+	}
 	if cfg.Logger != nil {
 		s.top = logged{s.top, cfg.Logger}
 	}
