@@ -61,6 +61,14 @@ const stampsInABody = 400
 type unreliable struct {
 	serial atomic.Int64
 	healed atomic.Bool
+	wake   chan struct{} // ends the stalls when it is closed
+}
+
+func (u *unreliable) stall(req *http.Request) {
+	select {
+	case <-req.Context().Done():
+	case <-u.wake:
+	}
 }
 
 func (u *unreliable) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -80,7 +88,7 @@ func (u *unreliable) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	case 5:
 		panic(http.ErrAbortHandler)
 	case 7:
-		<-req.Context().Done()
+		u.stall(req)
 		panic(http.ErrAbortHandler)
 	}
 	user := req.Header.Get("Authorization") + req.Header.Get("Cookie") + req.Header.Get("X-Api-Key")
@@ -93,7 +101,7 @@ func (u *unreliable) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	_ = http.NewResponseController(w).Flush()
 	switch fault {
 	case 13:
-		<-req.Context().Done()
+		u.stall(req)
 		fallthrough
 	case 10, 11:
 		panic(http.ErrAbortHandler)
@@ -172,7 +180,7 @@ func TestEveryCombinationOfLayers(t *testing.T) {
 }
 
 func weather(r *rig, cfg client.Config) {
-	var origin unreliable
+	origin := unreliable{wake: make(chan struct{})}
 	url := r.serve(origin.ServeHTTP)
 
 	// The client's goroutines inherit this label, which tells them from other tests'.
@@ -182,6 +190,9 @@ func weather(r *rig, cfg client.Config) {
 		c := r.client(cfg)
 		lt.Together(8, func() { c.jostle(url) })
 		origin.healed.Store(true)
+		if cfg.Cache != nil && cfg.Coalesce != nil {
+			close(origin.wake) // a background refresh may be stalled, and a caller would join it
+		}
 		ctx := r.ctx()
 		for _, user := range users {
 			for _, path := range paths {
