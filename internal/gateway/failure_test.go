@@ -22,6 +22,7 @@ func TestUpstreamWithNoValidResponseGives502(t *testing.T) {
 		"hangs up":    canned(t, ""),
 		"is not HTTP": canned(t, "220 ready\r\n\r\n"),
 		"cuts a head": canned(t, "HTTP/1.1 200 OK\r\nContent-"),
+		"only a head": canned(t, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n"),
 		"two lengths": canned(t, "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab"),
 		"has no TLS":  "https" + strings.TrimPrefix(origin(t, says("")), "http"),
 	} {

@@ -51,6 +51,23 @@ func TestResponseHasOnlyEndToEndFields(t *testing.T) {
 	}
 }
 
+func TestTrailersHaveOnlyEndToEndFields(t *testing.T) {
+	c := serve(t, plain, gateway.Config{}, canned(t,
+		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\nSum: 1\r\nConnection: x-hop\r\nX-Hop: 1\r\nKeep-Alive: 1\r\n\r\n")).Dial()
+	c.Send(servertest.Get("/"))
+	if got := c.Expect(200, "a").Trailer; fmt.Sprint(got) != "map[Sum:[1]]" {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestRequestWithoutAHostIsForwardedWithNone(t *testing.T) {
+	c := serve(t, plain, gateway.Config{}, origin(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%q %s", r.Header["X-Forwarded-Host"], r.Header.Get("Via"))
+	})).Dial()
+	c.Send("GET / HTTP/1.0\r\n\r\n")
+	c.Expect(200, "[] 1.0 ramjet")
+}
+
 func TestHostIsTheUpstreamsUnlessPreserved(t *testing.T) {
 	upstream := origin(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Host) })
 	for preserve, want := range map[bool]string{false: strings.TrimPrefix(upstream, "http://"), true: "shop.test"} {

@@ -53,6 +53,9 @@ func (g *Gateway) outgoing(w http.ResponseWriter, r *http.Request) (*http.Reques
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	o.values = [...]string{address, r.Host, o.url.Scheme, via(r), ""}
 	h["X-Forwarded-For"], h["X-Forwarded-Host"], h["X-Forwarded-Proto"] = o.values[0:1:1], o.values[1:2:2], o.values[2:3:3]
+	if r.Host == "" { // as HTTP/1.0 allows
+		delete(h, "X-Forwarded-Host")
+	}
 	if h["Via"] == nil {
 		h["Via"] = o.values[3:4:4]
 	} else {
@@ -184,6 +187,7 @@ var errInbound = errors.New("reading the request")
 func (b inboundBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
 	if err == io.EOF {
+		layer.StripHopByHop(b.trailer)
 		stripForwarding(b.trailer)
 	} else if err != nil {
 		err = fmt.Errorf("%w: %w", errInbound, err)

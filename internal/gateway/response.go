@@ -47,8 +47,30 @@ type buffer [32 << 10]byte
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
+// A piece is the outcome of one read.
+type piece struct {
+	data []byte
+	err  error
+}
+
+func (b *buffer) fill(r io.Reader) piece {
+	n, err := r.Read(b[:])
+	return piece{b[:n], err}
+}
+
 // relay sends resp on, each piece as it comes.
 func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, resp *http.Response) {
+	buf := buffers.Get().(*buffer)
+	defer buffers.Put(buf)
+	// A head with a length goes out with the first piece, so until that comes it is not
+	// too late for a 502. Any other may begin a stream that has nothing to say yet.
+	var first piece
+	if resp.ContentLength > 0 {
+		if first = buf.fill(resp.Body); len(first.data) == 0 && first.err != nil && first.err != io.EOF {
+			g.fail(w, r, first.err)
+			return
+		}
+	}
 	layer.StripHopByHop(resp.Header)
 	h := w.Header()
 	h["Content-Type"] = nil // keeps the server from guessing one
@@ -59,39 +81,38 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, resp *http.Respo
 	}
 	w.WriteHeader(resp.StatusCode)
 	if resp.Body != http.NoBody {
-		if err := stream(w, resp); err != nil {
+		if err := stream(w, resp, buf, first); err != nil {
 			if r.Context().Err() == nil {
 				g.cfg.Logger.Warn("gateway: a response was cut short", "method", r.Method, "path", r.URL.Path, "error", err)
 			}
 			panic(http.ErrAbortHandler) // so that it does not pass for whole
 		}
 	}
+	layer.StripHopByHop(resp.Trailer)
 	for name, values := range resp.Trailer {
 		delete(h, name) // or a header of that name would be sent again
 		h[http.TrailerPrefix+name] = values
 	}
 }
 
-func stream(w http.ResponseWriter, resp *http.Response) error {
-	buf := buffers.Get().(*buffer)
-	defer buffers.Put(buf)
-	control, left := http.NewResponseController(w), resp.ContentLength
-	// A head with a length goes out with the first piece, and the last piece with the
-	// end, unless that may be far behind it, as in HTTP/2.
-	for flush := left < 0; ; flush = left != 0 || resp.ProtoMajor > 1 {
-		if flush {
-			if err := control.Flush(); err != nil {
+// stream sends p and then the rest of the body.
+func stream(w http.ResponseWriter, resp *http.Response, buf *buffer, p piece) error {
+	for left := resp.ContentLength; ; p = buf.fill(resp.Body) {
+		if len(p.data) > 0 {
+			if _, err := w.Write(p.data); err != nil {
 				return err
 			}
 		}
-		n, readErr := resp.Body.Read(buf[:])
-		if _, err := w.Write(buf[:n]); err != nil && n > 0 {
-			return err
-		}
-		if left -= int64(n); readErr == io.EOF {
+		if p.err == io.EOF {
 			return nil
-		} else if readErr != nil {
-			return readErr
+		} else if p.err != nil {
+			return p.err
+		}
+		// The last piece goes out with the end, unless that may be far behind, as in HTTP/2.
+		if left -= int64(len(p.data)); left != 0 || resp.ProtoMajor > 1 && resp.ContentLength > 0 {
+			if err := http.NewResponseController(w).Flush(); err != nil {
+				return err
+			}
 		}
 	}
 }

@@ -140,6 +140,15 @@ func TestCutResponseNeverPassesForWhole(t *testing.T) {
 	}
 }
 
+// HTTP/1.0 ends such a body by closing, so only a reset can say that it was cut.
+func TestCutResponseResetsAnHTTP10Connection(t *testing.T) {
+	c := serve(t, plain, gateway.Config{}, canned(t, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\npart\r\n")).Dial()
+	c.Send("GET / HTTP/1.0\r\n\r\n")
+	if got, err := io.ReadAll(c); err == nil {
+		t.Errorf("%q ended cleanly", got)
+	}
+}
+
 func TestCutRequestNeverPassesForWhole(t *testing.T) {
 	everyRoute(t, func(t *testing.T, r route) {
 		results := make(chan error, 2)
