@@ -4,6 +4,11 @@
 // It is a shared cache unless told otherwise. Either way, a response to a request with
 // credentials goes only to requests with the same ones, unless its origin has marked it
 // public or given it an s-maxage. Every response gets a Cache-Status (RFC 9211).
+//
+// The cache cannot tell requests apart by what a RoundTripper beneath it adds to them.
+// If that is credentials, a shared cache stores only what is marked as above; if it is
+// a field that the response varies by, nothing. A private cache takes it that every
+// request gets the same.
 package cache
 
 import (
@@ -11,6 +16,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -68,6 +74,10 @@ type Transport struct {
 	cfg      Config
 	next     layer.Next
 	versions layer.Versions
+
+	// An order is held to count a change, and shared while storing. So a response from
+	// before a change is either refused, or stored in time for the change to delete it.
+	orders [256]sync.RWMutex
 
 	recording atomic.Int64 // bytes held of bodies that are still arriving
 
@@ -142,6 +152,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	if q.bypass || q.cc.Has(cachecontrol.NoStore) || layer.HasBody(req) ||
 		q.header["Upgrade"] != nil || q.header["If-Match"] != nil || q.header["If-Unmodified-Since"] != nil {
+		if !q.bypass && q.cc.Has(cachecontrol.OnlyIfCached) && !layer.HasBody(req) {
+			return q.refuse(time.Now()), nil
+		}
 		t.bypassed.Add(1)
 		resp, err := t.next.RoundTrip(req)
 		return t.label(req, resp, "ramjet; fwd=bypass"), err
@@ -155,9 +168,7 @@ func (t *Transport) passChange(req *http.Request) (*http.Response, error) {
 	resp, err := t.next.RoundTrip(req)
 	if err == nil || layer.Describe(req, err).Sent {
 		for changed := range layer.Changed(req, resp) {
-			key := t.key(changed)
-			t.versions.Of(key).Add(1)
-			t.cfg.Store.Delete(context.WithoutCancel(req.Context()), key)
+			t.invalidate(context.WithoutCancel(req.Context()), t.key(changed))
 		}
 	}
 	return t.label(req, resp, "ramjet; fwd=method"), err
@@ -168,12 +179,22 @@ func (t *Transport) key(req *http.Request) string {
 	if t.cfg.Key != nil {
 		key = "key " + t.cfg.Key(req)
 	} else {
-		key = layer.Resource(req)
+		key = resource(req)
 	}
 	if t.cfg.Private {
 		return "private " + key // in case a shared cache uses the same store
 	}
 	return key
+}
+
+// resource names what req is for, whether or not its URL spells out the usual encoding
+// of its path. A client's Get does, and a URL that has been parsed does not.
+func resource(req *http.Request) string {
+	u := *req.URL
+	if u.RawPath == (&url.URL{Path: u.Path}).EscapedPath() {
+		u.RawPath = ""
+	}
+	return layer.Resource(&http.Request{URL: &u, Host: req.Host})
 }
 
 // label adds this cache's member to the Cache-Status of resp, which may be nil.

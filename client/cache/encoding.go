@@ -87,14 +87,14 @@ func (e *Entry) UnmarshalBinary(data []byte) error {
 			s.fields = append(s.fields, field{string(d.bytes()), string(d.bytes())})
 		}
 		s.body = bytes.Clone(d.bytes())
-		h, _ := s.header()
+		h, _ := s.header(nil)
 		s.derive(h)
 		read.stored, d.failed = s, d.failed || status < 200 || status > 999
 	}
 	if d.failed || len(d.rest) > 0 {
 		return errDamaged
 	}
-	*e = read
+	e.generation, e.vary, e.stored = read.generation, read.vary, read.stored
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/cachecontrol"
@@ -23,6 +24,8 @@ type Entry struct {
 	vary []string
 
 	*stored // nil in a signpost
+
+	lastBelow atomic.Pointer[child] // spares most look-ups a digest
 }
 
 // A stored is a response.
@@ -42,6 +45,24 @@ type stored struct {
 	expires    time.Duration // after date
 	hasExpires bool
 	heuristic  time.Duration
+
+	lastAge atomic.Pointer[ageField] // spares most answers an allocation
+}
+
+type ageField struct {
+	seconds int64
+	text    string
+}
+
+// ageText returns the value of the Age field.
+func (s *stored) ageText(now time.Time) string {
+	seconds := int64(min(s.age(now), cachecontrol.Forever) / time.Second)
+	last := s.lastAge.Load()
+	if last == nil || last.seconds != seconds {
+		last = &ageField{seconds, strconv.FormatInt(seconds, 10)}
+		s.lastAge.Store(last)
+	}
+	return last.text
 }
 
 type field struct{ name, value string }
@@ -76,9 +97,13 @@ func (s *stored) setBody(body []byte) {
 }
 
 // header returns a copy of the fields, with room for the two that every answer adds,
-// and storage for their values.
-func (s *stored) header() (h http.Header, spare []string) {
-	h, values := make(http.Header, len(s.fields)+2), make([]string, len(s.fields)+2)
+// and storage for their values. It keeps all values in the slice given, if they fit.
+func (s *stored) header(values []string) (h http.Header, spare []string) {
+	size := len(s.fields) + 2
+	if len(values) < size {
+		values = make([]string, size)
+	}
+	h = make(http.Header, size)
 	for start := 0; start < len(s.fields); {
 		name, end := s.fields[start].name, start
 		for ; end < len(s.fields) && s.fields[end].name == name; end++ {
@@ -86,7 +111,7 @@ func (s *stored) header() (h http.Header, spare []string) {
 		}
 		h[name], start = values[start:end:end], end
 	}
-	return h, values[len(s.fields):]
+	return h, values[len(s.fields):size:size]
 }
 
 func (s *stored) get(name string) string {
@@ -102,8 +127,8 @@ func (s *stored) hasValidator() bool { return s.get("Etag") != "" || s.get("Last
 
 // size estimates the memory that e takes in a store.
 func (e *Entry) size() int64 {
-	const perEntry, perResponse, perString = 192, 320, 24
-	size := perEntry
+	const perEntry, perResponse, perString = 192, 352, 24
+	size := perEntry + childSize
 	for _, name := range e.vary {
 		size += perString + len(name)
 	}

@@ -3,10 +3,12 @@ package cache
 import (
 	"context"
 	"encoding/binary"
+	"hash/maphash"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/layer"
@@ -62,19 +64,37 @@ func (q *query) choose(ctx context.Context, key string, e *Entry) match {
 	return match{e.stored, key}
 }
 
+// A child is a branch from an entry, and the key that it leads to.
+type child struct{ branch, key string }
+
+const (
+	maxChildBranch = 64 // the longest that is remembered
+	childSize      = maxChildBranch + 80
+)
+
 // below returns the key of a child of e. It begins as no resource's does.
 func below(key string, e *Entry, branch []byte) string {
-	return "#" + layer.Digest(binary.AppendUvarint(layer.AppendText(branch, key), e.generation))
+	if last := e.lastBelow.Load(); last != nil && last.branch == string(branch) {
+		return last.key
+	}
+	key = "#" + layer.Digest(binary.AppendUvarint(layer.AppendText(branch, key), e.generation))
+	if len(branch) <= maxChildBranch && branch[0] == variantBranch {
+		e.lastBelow.Store(&child{string(branch), key})
+	}
+	return key
 }
+
+// A branch begins with its kind.
+const userBranch, variantBranch = 'u', 'v'
 
 func (q *query) userKey(top *Entry) string {
 	var buf [256]byte
-	return below(q.key, top, append(append(buf[:0], 'u'), q.user...))
+	return below(q.key, top, append(append(buf[:0], userBranch), q.user...))
 }
 
 func (q *query) variantKey(key string, e *Entry) string {
 	var buf [512]byte
-	b := append(buf[:0], 'v')
+	b := append(buf[:0], variantBranch)
 	for _, name := range e.vary {
 		if values := q.header[name]; len(values) == 0 {
 			b = append(b, 0)
@@ -89,6 +109,9 @@ func (q *query) variantKey(key string, e *Entry) string {
 func normalize(name string, values []string) string {
 	if name != "Accept-Encoding" && name != "Accept-Language" {
 		return strings.Join(values, ", ")
+	}
+	if len(values) == 1 && !strings.Contains(values[0], ",") {
+		return strings.ToLower(strings.Trim(values[0], " \t"))
 	}
 	// The order is kept, since servers do break ties by it.
 	return strings.ToLower(strings.Join(slices.Collect(layer.Items(values)), ", "))
@@ -108,6 +131,9 @@ func varyOf(h http.Header) (names []string, ok bool) {
 
 // put stores s, unless the resource has changed, or been stored, since s was asked for.
 func (q *query) put(s *stored, vary []string) {
+	order := q.orderOf(q.key)
+	order.RLock()
+	defer order.RUnlock()
 	if q.changed() {
 		return
 	}
@@ -131,9 +157,21 @@ func (q *query) put(s *stored, vary []string) {
 		store.Set(ctx, key, &Entry{generation: rand.Uint64(), stored: s}, ttl)
 		q.stored.Add(1)
 	}
-	if q.changed() {
-		store.Delete(ctx, q.key) // the change's own Delete may have come first
-	}
+}
+
+// invalidate forgets a resource, and refuses the responses for it that are under way.
+func (t *Transport) invalidate(ctx context.Context, key string) {
+	order := t.orderOf(key)
+	order.Lock()
+	t.versions.Of(key).Add(1)
+	order.Unlock()
+	t.cfg.Store.Delete(ctx, key)
+}
+
+var orderSeed = maphash.MakeSeed()
+
+func (t *Transport) orderOf(key string) *sync.RWMutex {
+	return &t.orders[maphash.String(orderSeed, key)%uint64(len(t.orders))]
 }
 
 func (q *query) changed() bool { return q.versions.Of(q.key).Load() != q.version }

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -47,12 +48,19 @@ func (q *query) answer() (*http.Response, error) {
 		reason = "vary-miss"
 	}
 	if q.cc.Has(cachecontrol.OnlyIfCached) {
-		q.misses.Add(1)
-		refusal := &stored{status: http.StatusGatewayTimeout, statusText: statusText(http.StatusGatewayTimeout), major: 1, minor: 1, received: now}
-		refusal.setBody(nil)
-		return q.respond(refusal, now, "ramjet; detail=only-if-cached"), nil
+		return q.refuse(now), nil
 	}
-	return new(*q).forward(m, "fwd="+reason) // a copy, so that a hit's query stays on the stack
+	own := *q                     // so that a hit's query stays on the stack
+	own.header = q.header.Clone() // the caller, or something beneath, may write to the request's
+	return own.forward(m, "fwd="+reason)
+}
+
+// refuse answers a request that may not go to the origin (RFC 9111, 5.2.1.7).
+func (q *query) refuse(now time.Time) *http.Response {
+	q.misses.Add(1)
+	s := &stored{status: http.StatusGatewayTimeout, statusText: statusText(http.StatusGatewayTimeout), major: 1, minor: 1, received: now}
+	s.setBody(nil)
+	return q.respond(s, now, "ramjet; detail=only-if-cached")
 }
 
 func (q *query) respondStale(s *stored, now time.Time, status string) *http.Response {
@@ -97,14 +105,14 @@ func (q *query) fetch(m match) (resp *http.Response, confirmed *stored, err erro
 	if resp, err = q.next.RoundTrip(req); err != nil {
 		return nil, nil, err
 	}
-	foreign := !q.cfg.Private && layer.CredentialsAdded(req, resp, q.cfg.CredentialHeaders)
+	sent := cmp.Or(resp.Request, req)
 	if validating && resp.StatusCode == http.StatusNotModified {
 		_ = resp.Body.Close() // it is empty
-		if !confirms(resp.Header, m.stored) || foreign && !m.shareable() {
+		if !confirms(resp.Header, m.stored) || q.foreign(sent) && !m.shareable() {
 			q.forget(m)
 			return q.fetch(match{})
 		}
-		return resp, q.freshen(m, resp, requested, foreign), nil
+		return resp, q.freshen(m, resp, requested, sent), nil
 	}
 	if resp.Request = q.req; m.stored != nil && layer.IsOutage(resp.StatusCode) {
 		return resp, nil, nil // what is stored is worth more
@@ -114,7 +122,7 @@ func (q *query) fetch(m match) (resp *http.Response, confirmed *stored, err erro
 		q.forget(m)
 	}
 	if layer.Method(req) == http.MethodGet && q.mayRecord(resp) {
-		if s, vary := q.admit(resp, endToEnd(resp.Header), requested, foreign); s != nil {
+		if s, vary := q.admit(resp, endToEnd(resp.Header), requested, sent); s != nil {
 			q.record(resp, s, vary)
 		}
 	}
@@ -145,10 +153,10 @@ func (q *query) refresh(m match) bool {
 	own := *q
 	own.req = q.req.Clone(context.WithoutCancel(q.req.Context()))
 	own.header = q.header.Clone()
-	own.req.Method, own.req.Header = http.MethodGet, own.header
 	for _, name := range [...]string{"Range", "If-Range", "If-None-Match", "If-Modified-Since"} {
 		delete(own.header, name)
 	}
+	own.req.Method, own.req.Header = http.MethodGet, own.header.Clone()
 	if !t.next.Go(func() { own.runRefresh(m) }) {
 		return false
 	}

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/cachecontrol"
@@ -25,8 +28,8 @@ func (q *query) mayRecord(resp *http.Response) bool {
 }
 
 // admit returns resp, with the header h and no body yet, if it may be stored (RFC 9111,
-// 3) and that is of any use. foreign says that its request had credentials unknown to q.
-func (q *query) admit(resp *http.Response, h http.Header, requested time.Time, foreign bool) (*stored, []string) {
+// 3) and that is of any use. sent is the request as it left the last RoundTripper.
+func (q *query) admit(resp *http.Response, h http.Header, requested time.Time, sent *http.Request) (*stored, []string) {
 	s := newStored(resp, h, requested, time.Now())
 	vary, varyKnown := varyOf(h)
 	_, hasLifetime := s.ownLifetime(q.cfg.Private)
@@ -34,7 +37,7 @@ func (q *query) admit(resp *http.Response, h http.Header, requested time.Time, f
 	case !varyKnown, !storableStatus(s.status), !hasLifetime && !s.cacheableByDefault(), q.retention(s) <= 0:
 	case s.cc.Has(cachecontrol.MustUnderstand) && http.StatusText(s.status) == "":
 	case s.cc.Has(cachecontrol.NoStore) && !s.cc.Has(cachecontrol.MustUnderstand):
-	case !q.cfg.Private && !q.safeInShared(s, h, foreign):
+	case !q.cfg.Private && (!q.safeInShared(s, h, sent) || q.variesUnseen(vary, sent)):
 	case q.cfg.Condition != nil && !q.cfg.Condition(q.req, resp):
 	default:
 		return s, vary
@@ -42,18 +45,32 @@ func (q *query) admit(resp *http.Response, h http.Header, requested time.Time, f
 	return nil, nil
 }
 
-func (q *query) safeInShared(s *stored, h http.Header, foreign bool) bool {
+func (q *query) safeInShared(s *stored, h http.Header, sent *http.Request) bool {
 	switch {
 	case s.cc.Has(cachecontrol.Private):
 		return false
 	case s.shareable():
-		return !foreign || h["Vary"] == nil // it might vary by what was not seen
-	case foreign:
+		return true
+	case q.foreign(sent):
 		return false
 	case q.user == "":
 		return h["Set-Cookie"] == nil // the body may belong with the cookie
 	}
 	return q.header["Authorization"] == nil || q.imposedTTL(s) > 0 // 3.5
+}
+
+// foreign reports whether something beneath a shared cache has sent q with other
+// credentials. Whose the response is cannot then be told.
+func (q *query) foreign(sent *http.Request) bool {
+	return !q.cfg.Private && layer.Credentials(sent, q.cfg.CredentialHeaders) != q.user
+}
+
+// variesUnseen reports whether a response was chosen by a field that was set beneath
+// the cache. Whatever sets Accept-Encoding there also decodes.
+func (q *query) variesUnseen(vary []string, sent *http.Request) bool {
+	return slices.ContainsFunc(vary, func(name string) bool {
+		return name != "Accept-Encoding" && !slices.Equal(layer.Canonical(sent.Header)[name], q.header[name])
+	})
 }
 
 // storableStatus leaves out what answers a condition or a range, and what RFC 6585
@@ -84,17 +101,36 @@ type recorder struct {
 	mu      sync.Mutex
 	content []byte
 	over    bool
+	share   *share
+	cleanup runtime.Cleanup
 }
+
+// A share is a recorder's part of a Transport's count of bytes. It is apart from the
+// recorder so that a body which is dropped without being closed gives it back too.
+type share struct {
+	total *atomic.Int64
+	own   atomic.Int64
+}
+
+// grow returns the new total.
+func (s *share) grow(n int) int64 {
+	s.own.Add(int64(n))
+	return s.total.Add(int64(n))
+}
+
+func (s *share) release() { s.total.Add(-s.own.Swap(0)) }
 
 func (q *query) record(resp *http.Response, s *stored, vary []string) {
 	if resp.Body == http.NoBody {
-		s.setBody(nil)
-		q.put(s, vary)
+		if resp.ContentLength <= 0 {
+			s.setBody(nil)
+			q.put(s, vary)
+		}
 		return
 	}
-	// Once RoundTrip has returned, the caller may change its request.
-	q.header = q.header.Clone()
-	resp.Body = &recorder{body: resp.Body, resp: resp, q: q, s: s, vary: vary, length: resp.ContentLength}
+	r := &recorder{body: resp.Body, resp: resp, q: q, s: s, vary: vary, length: resp.ContentLength, share: &share{total: &q.recording}}
+	r.cleanup = runtime.AddCleanup(r, (*share).release, r.share)
+	resp.Body = r
 }
 
 func (r *recorder) Read(p []byte) (int, error) {
@@ -120,7 +156,7 @@ func (r *recorder) add(p []byte, err error) (content []byte, whole bool) {
 	}
 	limit, size := r.q.cfg.MaxEntryBytes, int64(len(r.content)+len(p))
 	r.content = append(r.content, p...)
-	held := r.q.recording.Add(int64(len(p)))
+	held := r.share.grow(len(p))
 	fits := size <= limit && held <= max(minRecording, 4*limit)
 	if fits && err == nil {
 		return nil, false
@@ -132,7 +168,8 @@ func (r *recorder) add(p []byte, err error) (content []byte, whole bool) {
 
 // stop ends the recording. r.mu is held.
 func (r *recorder) stop() {
-	r.q.recording.Add(-int64(len(r.content)))
+	r.cleanup.Stop()
+	r.share.release()
 	r.content, r.over = nil, true
 }
 

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ramjet/ramjet/internal/cachecontrol"
 	"github.com/ramjet/ramjet/internal/message"
 )
 
@@ -19,6 +18,7 @@ type answer struct {
 	public  http.Response
 	content bytes.Reader
 	closed  atomic.Bool
+	values  [16]string // of the header
 }
 
 func (a *answer) Read(p []byte) (int, error) {
@@ -39,15 +39,16 @@ func (a *answer) Close() error {
 
 // respond answers q from s, heeding its conditions and range (RFC 9111, 4.3.2).
 func (q *query) respond(s *stored, now time.Time, status string) *http.Response {
-	h, spare := s.header()
-	spare[0] = strconv.FormatInt(int64(min(s.age(now), cachecontrol.Forever)/time.Second), 10)
+	a := new(answer)
+	h, spare := s.header(a.values[:])
+	spare[0] = s.ageText(now)
 	if h["Age"] = spare[:1:1]; h["Cache-Status"] == nil {
 		h["Cache-Status"] = spare[1:1]
 	}
-	a := &answer{public: http.Response{
+	a.public = http.Response{
 		Status: s.statusText, StatusCode: s.status, Header: h, Body: http.NoBody, Uncompressed: s.uncompressed, Request: q.req,
 		Proto: message.Proto(uint8(s.major), uint8(s.minor)), ProtoMajor: s.major, ProtoMinor: s.minor,
-	}}
+	}
 	resp, content, isHead := &a.public, s.body, q.req.Method == http.MethodHead
 	switch {
 	case len(q.header) == 0:

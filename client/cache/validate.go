@@ -46,8 +46,8 @@ func supersedes(resp *http.Response, s *stored) bool {
 }
 
 // freshen returns m with the fields of a 304 (3.2), and stores that if it may.
-func (q *query) freshen(m match, resp *http.Response, requested time.Time, foreign bool) *stored {
-	h, _ := m.header()
+func (q *query) freshen(m match, resp *http.Response, requested time.Time, sent *http.Request) *stored {
+	h, _ := m.header(nil)
 	delete(h, "Age")
 	for name, values := range endToEnd(resp.Header) {
 		switch name {
@@ -60,7 +60,7 @@ func (q *query) freshen(m match, resp *http.Response, requested time.Time, forei
 		Status: m.statusText, StatusCode: m.status, ProtoMajor: m.major, ProtoMinor: m.minor, Uncompressed: m.uncompressed,
 		Header: h, Body: http.NoBody, ContentLength: int64(len(m.body)), Request: q.req,
 	}
-	s, vary := q.admit(whole, h, requested, foreign)
+	s, vary := q.admit(whole, h, requested, sent)
 	if s == nil {
 		s = newStored(whole, h, requested, time.Now())
 		s.setBody(m.body)
