@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/ramjet/ramjet/internal/layer"
@@ -23,7 +24,6 @@ var seed = maphash.MakeSeed()
 type broadcast struct {
 	t      *Transport
 	resp   *http.Response
-	etag   string
 	cancel context.CancelCauseFunc
 
 	mu      sync.Mutex
@@ -60,7 +60,7 @@ type reader struct {
 }
 
 func (f *flight) broadcast(resp *http.Response, waiters []*waiter) {
-	b := &broadcast{t: f.t, resp: resp, etag: resp.Header.Get("Etag"), cancel: f.cancel, readers: map[*reader]bool{}}
+	b := &broadcast{t: f.t, resp: resp, cancel: f.cancel, readers: map[*reader]bool{}}
 	b.changed.L, b.wanted.L = &b.mu, &b.mu
 	b.dropped.SetSeed(seed)
 	b.mu.Lock()
@@ -82,6 +82,8 @@ func (f *flight) broadcast(resp *http.Response, waiters []*waiter) {
 func (b *broadcast) pump() {
 	defer b.cancel(nil)
 	defer b.resp.Body.Close()
+	life := b.t.next.Life
+	defer context.AfterFunc(life, func() { b.add(nil, context.Cause(life)); b.cancel(nil) })()
 	var space []byte
 	for b.awaitHunger() {
 		if len(space) == 0 {
@@ -102,15 +104,18 @@ func (b *broadcast) pump() {
 func (b *broadcast) awaitHunger() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for !b.hungry && len(b.readers) > 0 {
+	for !b.hungry && len(b.readers) > 0 && b.err == nil {
 		b.wanted.Wait()
 	}
-	return len(b.readers) > 0
+	return len(b.readers) > 0 && b.err == nil
 }
 
 func (b *broadcast) add(chunk []byte, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.err != nil {
+		return
+	}
 	if len(chunk) > 0 {
 		b.trim()
 		b.chunks, b.end, b.hungry = append(b.chunks, chunk), b.end+int64(len(chunk)), false
@@ -118,6 +123,7 @@ func (b *broadcast) add(chunk []byte, err error) {
 	if b.err = err; err == io.EOF {
 		b.trailer = b.resp.Trailer
 	}
+	b.wanted.Signal()
 	b.changed.Broadcast()
 }
 
@@ -168,6 +174,7 @@ func (r *reader) Read(p []byte) (int, error) {
 			r.index, r.offset = r.index+1, r.offset+int64(len(r.unread))
 		case b.err != nil:
 			r.err = b.err
+			r.stop()
 			r.takeTrailer(b.trailer)
 		default:
 			b.hungry = true
@@ -215,12 +222,13 @@ func (r *reader) catchUp() error {
 		cancel()
 	}
 	b.mu.Unlock()
-	resp, err := b.t.next.RoundTrip(r.req.WithContext(ctx))
+	resp, err := b.t.send(ctx, r.req)
 	if err != nil {
 		return err
 	}
 	context.AfterFunc(ctx, func() { _ = resp.Body.Close() })
-	if resp.StatusCode != b.resp.StatusCode || resp.ContentLength != b.resp.ContentLength || resp.Header.Get("Etag") != b.etag {
+	// The caller has the first head, and a cache above would store this body under it.
+	if !sameContent(resp, b.resp) || b.t.audienceOf(r.req, resp).nobody {
 		return errDiffers
 	}
 	var skipped maphash.Hash
@@ -232,6 +240,16 @@ func (r *reader) catchUp() error {
 	}
 	r.own = resp
 	return nil
+}
+
+// sameContent reports whether two heads describe their bodies alike.
+func sameContent(a, b *http.Response) bool {
+	for _, name := range [...]string{"Etag", "Last-Modified", "Content-Type", "Content-Encoding", "Content-Range"} {
+		if !slices.Equal(a.Header[name], b.Header[name]) {
+			return false
+		}
+	}
+	return a.StatusCode == b.StatusCode && a.ContentLength == b.ContentLength
 }
 
 func (r *reader) Close() error {

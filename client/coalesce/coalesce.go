@@ -7,7 +7,10 @@
 //
 // A response that seems meant for one caller goes only to the first, and the others
 // then make their own calls: one that sets a cookie, is a stream of events, or is
-// marked private or no-store though its request had no credentials.
+// marked private or no-store though its request had no credentials. So does one to a
+// request whose headers a RoundTripper beneath this one has changed, since it might have
+// changed the others' differently. User-Agent, Accept-Encoding and the headers that
+// [Config] ignores do not count for that.
 package coalesce
 
 import (
@@ -129,11 +132,12 @@ type audience struct {
 	same   []string // fields in which others must be like that caller
 }
 
-func (t *Transport) audienceOf(req *http.Request, resp *http.Response) audience {
+// audienceOf judges resp. asked is the request as this layer saw it.
+func (t *Transport) audienceOf(asked *http.Request, resp *http.Response) audience {
 	cc := cachecontrol.Parse(resp.Header["Cache-Control"])
 	personal := cc.Has(cachecontrol.Private | cachecontrol.NoStore)
 	if resp.Header["Set-Cookie"] != nil || resp.StatusCode < http.StatusOK || resp.ContentLength > t.cfg.MaxBufferBytes && resp.Body != http.NoBody ||
-		personal && layer.Credentials(req, nil) == "" || layer.IsEventStream(resp) || layer.CredentialsAdded(req, resp, nil) {
+		personal && layer.Credentials(asked, nil) == "" || layer.IsEventStream(resp) || layer.CredentialsAdded(asked, resp, nil) {
 		return audience{nobody: true}
 	}
 	var a audience
@@ -143,6 +147,13 @@ func (t *Transport) audienceOf(req *http.Request, resp *http.Response) audience 
 	for name := range layer.Items(resp.Header["Vary"]) {
 		a.nobody = a.nobody || name == "*"
 		a.same = append(a.same, http.CanonicalHeaderKey(name))
+	}
+	before, after := layer.Canonical(asked.Header), layer.Canonical(resp.Request.Header)
+	for _, h := range [...]http.Header{before, after} {
+		for name := range h {
+			harmless := name == "Accept-Encoding" || (name == "User-Agent" || t.ignored[name]) && !slices.Contains(a.same, name)
+			a.nobody = a.nobody || !harmless && !slices.Equal(before[name], after[name])
+		}
 	}
 	return a
 }

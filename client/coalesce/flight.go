@@ -1,6 +1,7 @@
 package coalesce
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -16,7 +17,7 @@ type flight struct {
 	t      *Transport
 	key    string
 	first  *waiter
-	req    *http.Request // a copy of the first's
+	req    *http.Request // a copy of the first's, which nothing else can write to
 	cancel context.CancelCauseFunc
 
 	waiters map[*waiter]bool // guarded by t.mu; nil once they are being answered
@@ -119,8 +120,20 @@ func (f *flight) land() map[*waiter]bool {
 	return waiters
 }
 
+// send passes on a copy of req, so that any change made to it on the way shows in the
+// response's Request.
+func (t *Transport) send(ctx context.Context, req *http.Request) (*http.Response, error) {
+	sent := req.WithContext(ctx)
+	sent.Header = req.Header.Clone()
+	resp, err := t.next.Guarded(sent)
+	if err == nil {
+		resp.Request = cmp.Or(resp.Request, sent)
+	}
+	return resp, err
+}
+
 func (f *flight) fly() {
-	resp, err := f.t.next.Guarded(f.req)
+	resp, err := f.t.send(f.req.Context(), f.req)
 	f.t.mu.Lock()
 	waiters := f.land()
 	f.t.mu.Unlock()
@@ -163,7 +176,7 @@ func (f *flight) fly() {
 // requestFor returns the Request of w's copy of resp. If something beneath this layer
 // has changed the headers, a cache above it must be able to see that.
 func (f *flight) requestFor(w *waiter, resp *http.Response) *http.Request {
-	if sent := resp.Request; sent != nil && sent != f.req && !maps.EqualFunc(sent.Header, f.req.Header, slices.Equal) {
+	if sent := resp.Request; !maps.EqualFunc(sent.Header, f.req.Header, slices.Equal) {
 		r := *w.req
 		r.Header = sent.Header.Clone()
 		return &r
