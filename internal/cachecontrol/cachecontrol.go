@@ -92,6 +92,9 @@ func unquote(s string) string {
 }
 
 func (d *Directives) find(name string) (Directive, *time.Duration) {
+	if !message.IsToken(name) { // ToLower maps some other letters into ASCII
+		return 0, nil
+	}
 	switch strings.ToLower(name) {
 	case "max-age":
 		return MaxAge, &d.MaxAge
