@@ -65,6 +65,7 @@ var allowedImports = map[string][]string{
 	"sse":                 {""},
 	"http3":               {"", "client", "internal/cachecontrol", "internal/layer", "internal/message", "internal/server", "internal/table"},
 	"examples/chat":       {"", "sse", "websocket"},
+	"internal/redistest":  {},
 	"internal/servertest": {""},
 	"internal/layertest":  {"internal/layer"},
 	"cmd/ramjet":          append([]string{"", "client", "http3", "internal/gateway", "prometheus", "redis"}, layers...),

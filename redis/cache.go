@@ -3,7 +3,6 @@ package redis
 import (
 	"context"
 	"errors"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,8 +16,13 @@ import (
 // use; give the server a maxmemory and an eviction policy to bound them before that.
 func (b *Backend) Cache() cache.Store { return b.cache }
 
-// maxOwed bounds the deletions that are remembered through an outage.
-const maxOwed = 10_000
+const (
+	// maxOwed bounds the deletions that are remembered through an outage.
+	maxOwed = 100_000
+
+	// settleBatch is how many of them are made at once, so that each try gets somewhere.
+	settleBatch = 500
+)
 
 type cacheStore struct {
 	link
@@ -30,6 +34,8 @@ type cacheStore struct {
 	serial   uint64
 	overflow bool
 	owing    atomic.Bool
+	reminder *time.Timer // not nil while one is set
+	closed   bool
 }
 
 func newCacheStore(b *Backend) *cacheStore {
@@ -73,12 +79,48 @@ func (s *cacheStore) Delete(ctx context.Context, key string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.serial++; len(s.owed) < maxOwed {
+	if s.serial++; len(s.owed) < maxOwed || s.owed[key] != 0 {
 		s.owed[key] = s.serial
 		s.owing.Store(true)
+		s.remind()
 	} else if !s.overflow {
 		s.overflow = true
 		s.opts.Logger.WarnContext(ctx, "redis: too many invalidations to remember, so some entries may outlive a change")
+	}
+}
+
+// remind has what is owed made even if this process asks nothing more of the cache,
+// since others do. s.mu is held.
+func (s *cacheStore) remind() {
+	if s.reminder != nil || s.closed || len(s.owed) == 0 {
+		return
+	}
+	s.reminder = time.AfterFunc(pause/4, func() {
+		if s.owing.Load() {
+			s.do(context.Background(), s.settle)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.reminder = nil
+		s.remind()
+	})
+}
+
+// close makes a last try at what is owed.
+func (s *cacheStore) close() {
+	s.mu.Lock()
+	again := s.closed
+	if s.closed = true; s.reminder != nil {
+		s.reminder.Stop()
+	}
+	s.mu.Unlock()
+	if again {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), s.opts.Timeout)
+	defer cancel()
+	if err := s.settle(ctx); err != nil {
+		s.opts.Logger.WarnContext(ctx, "redis: closed with invalidations unmade, so some entries may outlive a change", "error", err)
 	}
 }
 
@@ -92,11 +134,22 @@ func (s *cacheStore) run(ctx context.Context, command func(context.Context) erro
 }
 
 func (s *cacheStore) settle(ctx context.Context) error {
-	if !s.owing.Load() {
-		return nil
+	for s.owing.Load() {
+		if err := s.settleSome(ctx); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (s *cacheStore) settleSome(ctx context.Context) error {
+	owed := map[string]uint64{}
 	s.mu.Lock()
-	owed := maps.Clone(s.owed)
+	for key, serial := range s.owed {
+		if owed[key] = serial; len(owed) == settleBatch {
+			break
+		}
+	}
 	s.mu.Unlock()
 	pipe := s.client.Pipeline()
 	for key := range owed {
@@ -107,7 +160,11 @@ func (s *cacheStore) settle(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.owed, func(key string, serial uint64) bool { return owed[key] == serial })
+	for key, serial := range owed {
+		if s.owed[key] == serial {
+			delete(s.owed, key)
+		}
+	}
 	s.owing.Store(len(s.owed) > 0)
 	s.overflow = false
 	return nil

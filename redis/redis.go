@@ -1,7 +1,8 @@
 // Package redis lets many processes share a cache and rate limits, through Redis or Valkey.
 //
 // An outage fails no request. While the server cannot be reached the cache is bypassed
-// and each process keeps to the limits by itself. Both are logged.
+// and each process keeps to the limits by itself. Both are logged. Invalidations are
+// remembered, up to 100,000 of them, and made when the server is back.
 package redis
 
 import (
@@ -12,6 +13,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -46,8 +48,8 @@ type Backend struct {
 // with the scheme rediss or unix. It connects when it is first used.
 func Open(rawURL string, opts *Options) (*Backend, error) {
 	parsed, err := redis.ParseURL(rawURL)
-	if _, malformed := errors.AsType[*url.Error](err); malformed {
-		return nil, errors.New("redis: the URL is malformed") // that error would show the password
+	if _, malformed := errors.AsType[*url.Error](err); malformed || err != nil && strings.Contains(rawURL, "@") {
+		return nil, errors.New("redis: the URL is malformed") // that error might show the password
 	} else if err != nil {
 		return nil, err
 	}
@@ -81,8 +83,10 @@ func New(client redis.UniversalClient, opts *Options) (*Backend, error) {
 	return b, nil
 }
 
-// Close closes the connections, if Open made them.
+// Close makes a last try at the invalidations that an outage has held up, and closes
+// the connections if Open made them.
 func (b *Backend) Close() error {
+	b.cache.close()
 	if !b.owned {
 		return nil
 	}
