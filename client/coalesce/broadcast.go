@@ -70,7 +70,7 @@ func (f *flight) broadcast(resp *http.Response, waiters []*waiter) {
 		if resp.Body != http.NoBody {
 			ctx := w.req.Context()
 			r := &reader{b: b, req: w.req, resp: &own}
-			r.stop = context.AfterFunc(ctx, func() { r.end(layer.Interruption(ctx)) })
+			r.stop = context.AfterFunc(ctx, func() { _ = r.end(layer.Interruption(ctx)) })
 			b.readers[r], own.Body = true, r
 		}
 		f.answer(w, answer{resp: &own})
