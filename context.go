@@ -30,6 +30,7 @@ type Context struct {
 	matched  string // the path that match refers to, when there is no exchange
 	allow    string // the path's methods, when the request's is not among them
 
+	filters   []filtering
 	ctx       context.Context // from SetContext
 	body      *requestBody
 	outerForm *multipart.Form // came with the request, so its files are another's to remove
@@ -50,9 +51,9 @@ func (c *Context) release() {
 		c.ended = true
 		return
 	}
-	params := c.match.Params
+	params, filters := c.match.Params, c.filters[:0]
 	*c = Context{}
-	c.match.Params = params
+	c.match.Params, c.filters = params, filters
 	contexts.Put(c)
 }
 
@@ -114,6 +115,9 @@ func (c *Context) HTTP() (http.ResponseWriter, *http.Request) {
 			c.writer.abort(abortAlways)
 		}
 		c.describeRoute()
+		for i := range c.filters {
+			c.writeThrough(&c.filters[i])
+		}
 	}
 	return c.writer, c.request
 }

@@ -53,8 +53,9 @@ func (c *Context) run(h Handler) error {
 }
 
 func (c *Context) render(err error) {
-	if c.rendered != nil {
-		// Outer layers pass the error on or translate it. The answer stands.
+	if c.rendered != nil && (c.begun() || errors.Is(c.rendered, http.ErrAbortHandler)) {
+		// Outer layers pass the error on or translate it. The answer stands, unless a
+		// panic has lost it.
 		return
 	}
 	if e, ok := err.(*Error); ok && e == nil { //nolint:errorlint // unwrapping it would panic
@@ -125,6 +126,8 @@ func (c *Context) renderDefault(err error) {
 		answer = &Error{Status: http.StatusInternalServerError}
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			answer.Status = http.StatusRequestEntityTooLarge
+		} else if errors.Is(err, context.DeadlineExceeded) && errors.Is(c.Context().Err(), context.DeadlineExceeded) {
+			answer.Status = http.StatusServiceUnavailable
 		}
 	}
 	if c.begun() || answer.status() >= 500 && (!ok || answer.Err != nil) {

@@ -50,14 +50,20 @@ var allowedImports = map[string][]string{
 	"client/retry":          {"internal/cachecontrol", "internal/layer", "internal/table"},
 	"client":                append([]string{"internal/layer", "internal/message", "internal/transport"}, layers...),
 	"redis":                 {"client/cache", "client/ratelimit", "internal/bucket"},
-	"prometheus":            {"client", "internal/message"},
+	"prometheus":            {"", "client", "internal/exchange", "internal/message"},
 	"internal/gateway":      append([]string{"client", "internal/layer", "internal/message"}, layers...),
 	"internal/route":        {"internal/message"},
 	"internal/exchange":     {"internal/message", "internal/view"},
 	"internal/server":       {"internal/engine", "internal/exchange", "internal/h1", "internal/h2", "internal/message", "internal/wire"},
 	"": {
-		"internal/engine", "internal/exchange", "internal/message", "internal/race",
+		"internal/engine", "internal/exchange", "internal/filter", "internal/message", "internal/race",
 		"internal/route", "internal/server", "internal/view",
+	},
+	"internal/filter": {"internal/message"},
+	"files":           {"", "internal/message"},
+	"middleware": {
+		"", "client/ratelimit", "internal/bucket", "internal/exchange", "internal/filter", "internal/message",
+		"internal/origin", "internal/server", "internal/view",
 	},
 	"internal/origin":     {"internal/message"},
 	"internal/ws":         {"internal/message"},
@@ -68,7 +74,7 @@ var allowedImports = map[string][]string{
 	"internal/redistest":  {},
 	"internal/servertest": {""},
 	"internal/layertest":  {"internal/layer"},
-	"cmd/ramjet":          append([]string{"", "client", "http3", "internal/gateway", "prometheus", "redis"}, layers...),
+	"cmd/ramjet":          append([]string{"", "client", "files", "http3", "internal/gateway", "middleware", "prometheus", "redis"}, layers...),
 	"examples/api":        {""},
 }
 

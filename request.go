@@ -3,6 +3,7 @@ package ramjet
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/ramjet/ramjet/internal/message"
@@ -75,6 +76,9 @@ func (c *Context) Host() string {
 	return c.request.Host
 }
 
+// Hostname is Host without its port, and without the brackets of an IPv6 address.
+func (c *Context) Hostname() string { return (&url.URL{Host: c.Host()}).Hostname() }
+
 // RemoteAddr returns the address of the connection's peer, as "host:port" for TCP.
 // No header has a say in it.
 func (c *Context) RemoteAddr() string {
@@ -124,20 +128,29 @@ func (c *Context) Header(name string) string {
 	return c.request.Header.Get(name)
 }
 
+// HeaderValues returns every value of a request header, one for each line, or nil.
+func (c *Context) HeaderValues(name string) (values []string) {
+	if c.native() {
+		head := &c.exchange.Request.Head
+		for i := head.Find(name, 0); i >= 0; i = head.Find(name, i+1) {
+			values = append(values, head.Text(head.Fields[i].Value))
+		}
+	} else {
+		values = slices.Clone(c.request.Header.Values(name))
+	}
+	if values == nil && c.Header(name) != "" { // one that net/http keeps apart
+		return []string{c.Header(name)}
+	}
+	return values
+}
+
 // Cookie returns the value of the request's first cookie of that name, or "".
 func (c *Context) Cookie(name string) string {
-	r := c.request
-	if c.native() {
-		var lines []string
-		head := &c.exchange.Request.Head
-		for i := head.Find("Cookie", 0); i >= 0; i = head.Find("Cookie", i+1) {
-			lines = append(lines, head.Text(head.Fields[i].Value))
-		}
-		if lines == nil {
-			return ""
-		}
-		r = &http.Request{Header: http.Header{"Cookie": lines}}
+	lines := c.HeaderValues("Cookie")
+	if lines == nil {
+		return ""
 	}
+	r := http.Request{Header: http.Header{"Cookie": lines}}
 	cookie, err := r.Cookie(name)
 	if err != nil {
 		return ""

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -21,8 +22,7 @@ const plainText = "text/plain; charset=utf-8"
 // for [http.ResponseWriter].
 func (c *Context) SetHeader(name, value string) {
 	if h := c.nativeHeader(&name); h != nil {
-		h.Del(name)
-		h.Add(name, value)
+		h.Set(name, value)
 		return
 	}
 	c.writer.Header().Set(name, value)
@@ -60,6 +60,27 @@ func (c *Context) SetCookie(cookie *http.Cookie) {
 	}
 }
 
+// Attachment has browsers save the response as a file of that name, which may be any text.
+func (c *Context) Attachment(filename string) {
+	// RFC 6266, 4.3: a plain name for old clients, and the true one as RFC 8187 has it.
+	filename = strings.ToValidUTF8(filename, "_")
+	plain := strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' || strings.ContainsRune(`"\/%`, r) {
+			return '_'
+		}
+		return r
+	}, filename)
+	switch {
+	case filename == "":
+		c.SetHeader("Content-Disposition", "attachment")
+	case plain == filename:
+		c.SetHeader("Content-Disposition", `attachment; filename="`+plain+`"`)
+	default:
+		exact := strings.ReplaceAll(url.QueryEscape(filename), "+", "%20")
+		c.SetHeader("Content-Disposition", `attachment; filename="`+plain+`"; filename*=UTF-8''`+exact)
+	}
+}
+
 // Written returns the response's status, which is 0 until the response has begun,
 // and the number of body bytes written so far.
 func (c *Context) Written() (status int, size int64) {
@@ -77,7 +98,7 @@ func (c *Context) begun() bool {
 // WriteHeader begins the response. A status of 1xx, other than 101, is sent at
 // once and leaves the final status still to be written.
 func (c *Context) WriteHeader(status int) {
-	if c.native() && !c.begun() {
+	if c.plain() && !c.begun() {
 		c.exchange.WriteHeader(status)
 		return
 	}
@@ -88,7 +109,7 @@ func (c *Context) WriteHeader(status int) {
 // Write adds to the response's body, and begins a 200 response if need be. Output
 // is buffered: see Flush. A client that reads slowly makes Write wait.
 func (c *Context) Write(p []byte) (int, error) {
-	switch native := c.native(); {
+	switch native := c.plain(); {
 	case c.complete && len(p) > 0:
 		return 0, http.ErrContentLength
 	case native:
@@ -100,7 +121,7 @@ func (c *Context) Write(p []byte) (int, error) {
 // ReadFrom copies src to the response's body. With a Content-Length set, a file
 // is sent by the kernel where the connection allows. [io.Copy] uses it.
 func (c *Context) ReadFrom(src io.Reader) (int64, error) {
-	switch native := c.native(); {
+	switch native := c.plain(); {
 	case c.complete:
 		return 0, http.ErrContentLength
 	case native:
@@ -111,7 +132,7 @@ func (c *Context) ReadFrom(src io.Reader) (int64, error) {
 
 // Flush sends what has been written, and begins a 200 response if need be.
 func (c *Context) Flush() error {
-	if c.native() {
+	if c.plain() {
 		return c.exchange.Flush()
 	}
 	return c.writer.FlushError()
@@ -150,6 +171,9 @@ func (c *Context) send(status int, defaultType string, content []byte) error {
 		return nil
 	}
 	if c.request == nil {
+		if len(c.filters) > 0 {
+			status, content = c.applyFilters(status, defaultType, content)
+		}
 		return c.exchange.Send(status, defaultType, content)
 	}
 	h := c.writer.Header()

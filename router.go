@@ -185,8 +185,8 @@ func (r *Router) Group(prefix string, mw ...Middleware) *Router {
 // produced the error returns. 404 and 405 come as an [*Error].
 //
 // By default an *Error gives its status and message, an [*http.MaxBytesError]
-// 413, and anything else is logged and gives a 500 that reveals nothing. The
-// default also applies if f writes nothing.
+// 413, the passing of the context's own deadline 503, and anything else is logged and
+// gives a 500 that reveals nothing. The default also applies if f writes nothing.
 //
 // If the response had begun, it is aborted, so that the client cannot take it for
 // whole. f is still called, but its writes fail.

@@ -60,6 +60,22 @@ func (h *Header) Add(name, value string) {
 	h.Lines = append(h.Lines, Line{name, CleanValue(value), kind})
 }
 
+// Set replaces the fields with exactly this name.
+func (h *Header) Set(name, value string) {
+	h.Del(name)
+	h.Add(name, value)
+}
+
+// Values returns the values of the fields with exactly this name.
+func (h *Header) Values(name string) (values []string) {
+	for i := range h.Lines {
+		if h.Lines[i].Name == name {
+			values = append(values, h.Lines[i].Value)
+		}
+	}
+	return values
+}
+
 // Del removes the fields with exactly this name.
 func (h *Header) Del(name string) {
 	for i := range h.Lines {
