@@ -2,7 +2,7 @@
 //
 // Usage:
 //
-//	ramjet serve [--addr 127.0.0.1:8080] [--cert FILE --key FILE] [DIR]
+//	ramjet serve [--addr 127.0.0.1:8080] [--cert FILE --key FILE] [...] [DIR]
 //	ramjet proxy [--addr 127.0.0.1:8080] [--cache] [--retry N] [...] UPSTREAM...
 //	ramjet --help
 //	ramjet --version

@@ -3,10 +3,13 @@ package main
 import (
 	"flag"
 	"fmt"
-	"net/http"
+	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/ramjet/ramjet"
+	"github.com/ramjet/ramjet/files"
+	"github.com/ramjet/ramjet/middleware"
 )
 
 var serveCommand = command{
@@ -14,8 +17,9 @@ var serveCommand = command{
 	operands: "[DIR]",
 	summary:  "serve the files in a folder",
 	details: `Serves the files in DIR, by default the current folder. A folder's URL gives
-its index.html, never a listing. Names that begin with a dot are hidden, and
-symbolic links are followed only when they are relative and stay within DIR.
+its index.html. Names that begin with a dot are hidden, and symbolic links are
+followed only when they are relative and stay within DIR. Each request is logged
+to standard error.
 
 HTTP/1.1 and HTTP/2 share the port, with or without TLS.
 
@@ -23,12 +27,18 @@ SIGINT or SIGTERM lets open requests finish; a second signal stops at once.`,
 	setup: func(flags *flag.FlagSet) func([]string) error {
 		var s serveFlags
 		s.listen.declare(flags)
+		flags.BoolVar(&s.files.List, "list", false, "list a folder that has no index.html")
+		flags.BoolVar(&s.files.SPA, "spa", false, "give index.html for a path that names nothing, for a single-page app")
+		flags.BoolVar(&s.files.Precompressed, "compress", false, "compress text, or send NAME.br, NAME.zst or NAME.gz where there is one")
+		flags.BoolVar(&s.quiet, "quiet", false, "do not log requests")
 		return s.run
 	},
 }
 
 type serveFlags struct {
 	listen listenFlags
+	files  files.Options
+	quiet  bool
 }
 
 func (s *serveFlags) run(operands []string) error {
@@ -40,16 +50,26 @@ func (s *serveFlags) run(operands []string) error {
 	default:
 		return usageError(fmt.Sprintf("serve takes one folder, not %d", len(operands)))
 	}
-	root, err := os.OpenRoot(dir)
+	_, noIndex := os.Stat(filepath.Join(dir, "index.html"))
+	if info, err := os.Stat(dir); err == nil && info.IsDir() && s.files.SPA && noIndex != nil {
+		return fmt.Errorf("--spa needs an index.html in %s", dir)
+	}
+	folder, err := files.Dir(dir, &s.files)
 	if err != nil {
 		return fmt.Errorf("cannot serve %s: %w", dir, rootCause(err))
 	}
-	defer root.Close()
+	defer folder.Close()
 
-	if _, err := root.Stat("index.html"); err != nil {
-		dir += " (which has no index.html, so ask for files by name)"
+	if noIndex != nil && !s.files.List {
+		dir += " (which has no index.html, so ask for files by name, or add --list)"
 	}
 	router := ramjet.NewRouter()
-	router.GET("/{path...}", ramjet.Wrap(http.FileServer(publicFiles{root})))
+	if !s.quiet {
+		router.Use(middleware.AccessLog(slog.New(slog.NewTextHandler(os.Stderr, nil))))
+	}
+	if s.files.Precompressed {
+		router.Use(middleware.Compress(middleware.CompressOptions{}))
+	}
+	router.GET("/{path...}", folder.Serve)
 	return s.listen.serve(dir, router)
 }

@@ -145,7 +145,7 @@ func TestServeSpeaksHTTPForFiles(t *testing.T) {
 		{"HEAD /a.css", nil, 200, "Content-Length", "10"},
 		{"GET /a.css", []string{"Range", "bytes=2-4"}, 206, "Content-Range", "bytes 2-4/10"},
 		{"GET /a.css", []string{"If-Modified-Since", first.Header.Get("Last-Modified")}, 304, "Content-Length", ""},
-		{"GET /docs", nil, 301, "Location", "docs/"},
+		{"GET /docs", nil, 301, "Location", "./docs/"},
 		{"DELETE /a.css", nil, 405, "Allow", "GET, HEAD, OPTIONS"},
 	} {
 		resp, _ := p.fetch(t, tt.request, tt.header...)
