@@ -123,7 +123,7 @@ func listenBy(flag, addr string, open func(string) (net.Listener, error)) (net.L
 
 // drain waits for the requests in progress, unless another signal comes first.
 func drain(srv *ramjet.Server, signals <-chan os.Signal) error {
-	fmt.Fprintln(os.Stderr, "Finishing open requests; interrupt again to stop at once")
+	fmt.Fprintln(stderr, "Finishing open requests; interrupt again to stop at once")
 	drained := make(chan error, 1)
 	go func() { drained <- srv.Shutdown(context.Background()) }()
 	select {

@@ -16,6 +16,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -41,8 +42,13 @@ type usageError string
 
 func (e usageError) Error() string { return string(e) }
 
+// stderr takes what is logged while a server runs.
+var stderr = &logWriter{out: os.Stderr}
+
 func main() {
+	log.SetOutput(stderr) // and so slog's
 	err := run(os.Args[1:])
+	stderr.flush()
 	if err == nil {
 		return
 	}

@@ -65,7 +65,7 @@ func (s *serveFlags) run(operands []string) error {
 	}
 	router := ramjet.NewRouter()
 	if !s.quiet {
-		router.Use(middleware.AccessLog(slog.New(slog.NewTextHandler(os.Stderr, nil))))
+		router.Use(middleware.AccessLog(slog.New(slog.NewTextHandler(stderr, nil))))
 	}
 	if s.files.Precompressed {
 		router.Use(middleware.Compress(middleware.CompressOptions{}))

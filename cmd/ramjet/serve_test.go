@@ -212,7 +212,7 @@ func signalDuringDownload(t *testing.T, sig os.Signal, major int) (*process, io.
 	t.Helper()
 	dir := folder(t, map[string]string{"big": ""})
 	must(t, os.Truncate(filepath.Join(dir, "big"), bigSize))
-	p := start(t, dir, "--addr", "127.0.0.1:0")
+	p := start(t, dir, "--addr", "127.0.0.1:0", "--quiet")
 	p.speak(major, nil)
 	resp, err := p.client.Get(p.url + "/big")
 	must(t, err)
