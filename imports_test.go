@@ -45,7 +45,7 @@ var allowedImports = map[string][]string{
 	"internal/layer":        {"internal/message"},
 	"client/breaker":        {"internal/layer", "internal/table"},
 	"client/cache":          {"internal/cachecontrol", "internal/layer", "internal/message"},
-	"client/coalesce":       {"internal/cachecontrol", "internal/layer"},
+	"client/coalesce":       {"internal/cachecontrol", "internal/layer", "internal/message"},
 	"client/ratelimit":      {"internal/bucket", "internal/layer", "internal/table"},
 	"client/retry":          {"internal/cachecontrol", "internal/layer", "internal/table"},
 	"client":                append([]string{"internal/layer", "internal/message", "internal/transport"}, layers...),

@@ -123,8 +123,8 @@ func newStandardResponse(req *http.Request, call *transport.Call, decodes bool) 
 	case r.body == nil && len(r.content) == 0:
 		resp.Body = http.NoBody
 	}
-	if reply.Close && reply.Minor > 0 && message.HasToken(resp.Header.Get("Connection"), "close") {
-		delete(resp.Header, "Connection") // Close says it
+	if reply.Close && reply.Minor > 0 && len(resp.Header["Connection"]) == 1 && message.EqualFold(resp.Header.Get("Connection"), "close") {
+		delete(resp.Header, "Connection") // Close says it; beside other tokens, a proxy needs it
 	}
 	return resp
 }

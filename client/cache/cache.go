@@ -16,7 +16,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -179,22 +178,12 @@ func (t *Transport) key(req *http.Request) string {
 	if t.cfg.Key != nil {
 		key = "key " + t.cfg.Key(req)
 	} else {
-		key = resource(req)
+		key = layer.Resource(req)
 	}
 	if t.cfg.Private {
 		return "private " + key // in case a shared cache uses the same store
 	}
 	return key
-}
-
-// resource names what req is for, whether or not its URL spells out the usual encoding
-// of its path. A client's Get does, and a URL that has been parsed does not.
-func resource(req *http.Request) string {
-	u := *req.URL
-	if u.RawPath == (&url.URL{Path: u.Path}).EscapedPath() {
-		u.RawPath = ""
-	}
-	return layer.Resource(&http.Request{URL: &u, Host: req.Host})
 }
 
 // label adds this cache's member to the Cache-Status of resp, which may be nil.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ramjet/ramjet/internal/cachecontrol"
-	"github.com/ramjet/ramjet/internal/layer"
+	"github.com/ramjet/ramjet/internal/message"
 )
 
 // maxHeuristic bounds a lifetime that is guessed from Last-Modified.
@@ -24,7 +24,7 @@ func (s *stored) derive(h http.Header) {
 		s.date = s.received
 	}
 	var age time.Duration
-	for first := range layer.Items(h["Age"]) {
+	for first := range message.Items(h["Age"]) {
 		age, _ = cachecontrol.Seconds(first) // an invalid one is ignored (5.1)
 		break
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ramjet/ramjet/internal/layer"
+	"github.com/ramjet/ramjet/internal/message"
 )
 
 // A resource's entries form a tree. Its own key has what everybody may be given. Below
@@ -114,12 +115,12 @@ func normalize(name string, values []string) string {
 		return strings.ToLower(strings.Trim(values[0], " \t"))
 	}
 	// The order is kept, since servers do break ties by it.
-	return strings.ToLower(strings.Join(slices.Collect(layer.Items(values)), ", "))
+	return strings.ToLower(strings.Join(slices.Collect(message.Items(values)), ", "))
 }
 
 // varyOf returns the fields that a response depends on, and false if that is not known.
 func varyOf(h http.Header) (names []string, ok bool) {
-	for name := range layer.Items(h["Vary"]) {
+	for name := range message.Items(h["Vary"]) {
 		names = append(names, strings.Clone(http.CanonicalHeaderKey(name)))
 	}
 	if h["Content-Encoding"] != nil {

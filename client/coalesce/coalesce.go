@@ -25,6 +25,7 @@ import (
 
 	"github.com/ramjet/ramjet/internal/cachecontrol"
 	"github.com/ramjet/ramjet/internal/layer"
+	"github.com/ramjet/ramjet/internal/message"
 )
 
 // Config is the layer's settings. Its zero value is a good default.
@@ -144,7 +145,7 @@ func (t *Transport) audienceOf(asked *http.Request, resp *http.Response) audienc
 	if personal || cc.Has(cachecontrol.NoCache) || cc.MaxAge+cc.SMaxAge == 0 && !cc.Has(cachecontrol.Public) {
 		a.same = slices.Clip(addressFields)
 	}
-	for name := range layer.Items(resp.Header["Vary"]) {
+	for name := range message.Items(resp.Header["Vary"]) {
 		a.nobody = a.nobody || name == "*"
 		a.same = append(a.same, http.CanonicalHeaderKey(name))
 	}

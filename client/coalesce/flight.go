@@ -3,6 +3,7 @@ package coalesce
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -107,6 +108,8 @@ func (f *flight) leave(w *waiter, cause error) bool {
 	if delete(f.waiters, w); len(f.waiters) == 0 {
 		f.land()
 		f.cancel(cause) // which tells a breaker whether time ran out
+	} else if errors.Is(cause, context.DeadlineExceeded) {
+		f.shut() // it may have stalled, and newcomers would keep it alive for ever
 	}
 	return true
 }
@@ -114,10 +117,16 @@ func (f *flight) leave(w *waiter, cause error) bool {
 // land closes the flight to callers, and returns those that it has. t.mu is held.
 func (f *flight) land() map[*waiter]bool {
 	waiters := f.waiters
-	if f.waiters = nil; waiters != nil {
+	f.waiters = nil
+	f.shut()
+	return waiters
+}
+
+// shut keeps more callers from joining. t.mu is held.
+func (f *flight) shut() {
+	if f.t.flights[f.key] == f {
 		delete(f.t.flights, f.key)
 	}
-	return waiters
 }
 
 // send passes on a copy of req, so that any change made to it on the way shows in the

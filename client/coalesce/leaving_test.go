@@ -71,6 +71,24 @@ func TestFirstCallersDeadlineIsItsOwn(t *testing.T) {
 	}
 }
 
+func TestCallThatHasOutlastedADeadlineIsNotJoined(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := new(origin)
+		c := newLayer(t, o, coalesce.Config{})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		hasty, patient := start(c, request(ctx, "GET", site)), start(c, request(t.Context(), "GET", site))
+		if _, err := hasty(); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v", err)
+		}
+		late, later := start(c, request(t.Context(), "GET", site)), start(c, request(t.Context(), "GET", site))
+		for _, each := range []caller{patient, late, later} {
+			each.expect(t, "body")
+		}
+		o.expect(t, 2)
+	})
+}
+
 func TestFailureReachesEveryCaller(t *testing.T) {
 	errDown := errors.New("down")
 	for want, o := range map[string]*origin{

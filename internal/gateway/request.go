@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -41,7 +40,7 @@ func (g *Gateway) outgoing(w http.ResponseWriter, r *http.Request) (*http.Reques
 	out, h := &o.request, r.Header
 	out.URL, out.RequestURI, out.Close, out.TransferEncoding = &o.url, "", false, nil
 
-	upgrade, takesTrailers := upgradeOf(h), hasItem(h["Te"], "trailers")
+	upgrade, takesTrailers := upgradeOf(h), message.HasItem(h["Te"], "trailers")
 	layer.StripHopByHop(h)
 	stripForwarding(h)
 	if upgrade != "" && r.ProtoMajor == 1 && r.ProtoMinor > 0 && !message.HasToken(upgrade, "h2c") {
@@ -166,14 +165,10 @@ func isForwarding(name string) bool {
 
 // upgradeOf returns the protocols that a message would switch to, or "".
 func upgradeOf(h http.Header) string {
-	if !hasItem(h["Connection"], "upgrade") {
+	if !message.HasItem(h["Connection"], "upgrade") {
 		return ""
 	}
 	return strings.Join(h["Upgrade"], ", ")
-}
-
-func hasItem(lines []string, item string) bool {
-	return slices.ContainsFunc(lines, func(line string) bool { return message.HasToken(line, item) })
 }
 
 // An inboundBody marks its errors as the sender's. It leaves closing to the server.

@@ -2,7 +2,6 @@ package layer
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"net/http"
 	"net/url"
@@ -58,10 +57,7 @@ func Resource(req *http.Request) string {
 	if req.Host != "" && !message.EqualFold(req.Host, u.Host) {
 		b = append(append(b, ' '), url.PathEscape(strings.ToLower(req.Host))...)
 	}
-	b = append(append(b, ' '), cmp.Or(u.Opaque, u.RawPath, u.EscapedPath(), "/")...)
-	if u.RawPath != "" { // which counts only if it is an encoding of Path
-		b = append(append(b, ' '), u.EscapedPath()...)
-	}
+	b = append(append(b, ' '), cmp.Or(u.Opaque, u.EscapedPath(), "/")...)
 	if u.RawQuery != "" || u.ForceQuery {
 		b = append(append(b, '?'), u.RawQuery...)
 	}
@@ -102,23 +98,10 @@ func Field(h http.Header, name string) string {
 	return ""
 }
 
-// Items yields the members of a comma-separated field.
-func Items(lines []string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, line := range lines {
-			for item := range strings.SplitSeq(line, ",") {
-				if item = message.TrimSpace(item); item != "" && !yield(item) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // StripHopByHop removes the fields that concern one connection (RFC 9110, 7.6.1), or
 // one proxy.
 func StripHopByHop(h http.Header) {
-	for name := range Items(h["Connection"]) {
+	for name := range message.Items(h["Connection"]) {
 		h.Del(name)
 	}
 	for name := range h {
