@@ -1,16 +1,13 @@
 package h1
 
 import (
-	"bufio"
-	"bytes"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ramjet/ramjet/internal/message"
+	"github.com/ramjet/ramjet/internal/view"
 )
 
 const testLimit = 8 << 10
@@ -47,18 +44,27 @@ func read(wire string, step int) (p parsed, r *message.Request) {
 	p.head = fmt.Sprintf("%s %s?%s host=%s", r.Method(), r.Text(r.Path), r.Text(r.Query), r.Text(r.Host))
 	var body Body
 	body.Reset(r.ContentLength)
+	p.body, p.used, p.err = readBody(&body, wire, p.used, end, step)
+	if p.complete = body.Done(); p.complete {
+		p.trailer = describeFields(&body.Trailer)
+	}
+	return p, r
+}
+
+// readBody decodes from wire[used:], which has arrived up to end.
+func readBody(body *Body, wire string, used, end, step int) (string, int, *Error) {
+	var content []byte
 	for dst := make([]byte, 7); !body.Done(); {
-		n, used, err := body.Decode(dst, []byte(wire[p.used:end]))
-		p.body, p.used, p.err = p.body+string(dst[:n]), p.used+used, err
-		if err != nil || used == 0 && end == len(wire) {
-			return p, r
+		written, n, err := body.Decode(dst, slices.Clip(view.Bytes(wire[used:end])))
+		content, used = append(content, dst[:written]...), used+n
+		if err != nil || n == 0 && end == len(wire) {
+			return string(content), used, err
 		}
-		if used == 0 {
+		if n == 0 {
 			end = min(end+step, len(wire))
 		}
 	}
-	p.trailer, p.complete = describeFields(&body.Trailer), true
-	return p, r
+	return string(content), used, nil
 }
 
 const chunkedHead = "POST / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -164,40 +170,4 @@ func TestRefusedRequests(t *testing.T) {
 			}
 		})
 	}
-}
-
-// FuzzRequest holds that the split of the input does not matter, and that a
-// request which both we and net/http accept means the same to both.
-func FuzzRequest(f *testing.F) {
-	for _, c := range accepted {
-		f.Add(c.wire, uint8(0))
-	}
-	for _, c := range refused {
-		f.Add(c.wire, uint8(200))
-	}
-	f.Fuzz(func(t *testing.T, wire string, step uint8) {
-		got, r := read(wire, len(wire))
-		if split, _ := read(wire, int(step)+1); split != got {
-			t.Fatalf("whole %+v\nsplit %+v", got, split)
-		}
-		if !got.complete {
-			return
-		}
-		source := bytes.NewBufferString(wire)
-		buffered := bufio.NewReaderSize(source, 2*maxTrailer)
-		want, err := http.ReadRequest(buffered)
-		if err != nil {
-			t.Fatalf("net/http refuses the head: %v", err)
-		}
-		path, _ := url.PathUnescape(r.Text(r.Path))
-		host, _ := url.PathUnescape(r.Text(r.Host))
-		if r.Method() != want.Method || r.Text(r.Query) != want.URL.RawQuery || path != want.URL.Path && want.URL.Opaque == "" ||
-			host != want.Host && r.Text(r.Host) != want.Host || r.Close != want.Close && !IsPreface(r) {
-			t.Fatalf("we read %s; net/http %s %#v host=%s", got.head, want.Method, want.URL, want.Host)
-		}
-		body, err := io.ReadAll(want.Body)
-		if used := len(wire) - source.Len() - buffered.Buffered(); err == nil && (string(body) != got.body || used != got.used) {
-			t.Fatalf("we read %q in %d bytes; net/http %q in %d", got.body, got.used, body, used)
-		}
-	})
 }

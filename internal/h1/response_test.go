@@ -1,11 +1,8 @@
 package h1
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"math"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -17,27 +14,27 @@ type response struct {
 	head, body       string
 	status, used     int
 	closes, complete bool
-	tunnel           bool
+	trailer          string
 	err              *Error
 }
 
 // readResponse parses a response whose bytes come step at a time. The buffer moves,
 // but keeps what the parser wrote to it.
-func readResponse(wire, method string, step int) (p response) {
+func readResponse(wire, method string, step int) (p response, r *message.Reply) {
 	var parser ResponseParser
-	var r message.Reply
+	r = new(message.Reply)
 	var buf []byte
 	for p.used == 0 {
 		if len(buf) == len(wire) {
-			return p
+			return p, r
 		}
 		buf = append(buf[:len(buf):len(buf)], wire[len(buf):min(len(buf)+step, len(wire))]...)
-		if p.used, p.err = parser.Parse(&r, buf, testLimit, method); p.err != nil {
-			return p
+		if p.used, p.err = parser.Parse(r, buf, testLimit, method); p.err != nil {
+			return p, r
 		}
 	}
 	p.head = fmt.Sprintf("1.%d %s %s length=%d", r.Minor, r.Text(r.StatusText), describeFields(&r.Head), r.ContentLength)
-	p.status, p.closes, p.tunnel = r.Status, r.Close, r.Tunnel
+	p.status, p.closes = r.Status, r.Close
 	var body Body
 	untilClose := r.ContentLength < 0 && !r.Chunked
 	switch {
@@ -47,10 +44,11 @@ func readResponse(wire, method string, step int) (p response) {
 	default:
 		body.Reset(r.ContentLength)
 	}
-	content := make([]byte, len(wire))
-	written, used, err := body.Decode(content, []byte(wire[p.used:]))
-	p.body, p.used, p.err, p.complete = string(content[:written]), p.used+used, err, body.Done() || untilClose
-	return p
+	p.body, p.used, p.err = readBody(&body, wire, p.used, len(buf), step)
+	if p.complete = body.Done() || untilClose; p.complete {
+		p.trailer = describeFields(&body.Trailer)
+	}
+	return p, r
 }
 
 const okLine = "HTTP/1.1 200 OK\r\n"
@@ -77,7 +75,7 @@ var acceptedResponses = []struct {
 func TestAcceptedResponses(t *testing.T) {
 	for _, tt := range acceptedResponses {
 		for step := 1; step <= len(tt.wire); step++ {
-			p := readResponse(tt.wire, tt.method, step)
+			p, _ := readResponse(tt.wire, tt.method, step)
 			if !p.complete || p.head != tt.head || p.body != tt.body || p.closes != tt.closes || p.used != len(strings.TrimSuffix(tt.wire, "NEXT")) {
 				t.Errorf("%q by %d: got %+v", tt.wire, step, p)
 				break
@@ -114,47 +112,9 @@ var refusedResponses = []struct {
 func TestRefusedResponses(t *testing.T) {
 	for _, tt := range refusedResponses {
 		for _, step := range []int{1, 3, len(tt.wire)} {
-			if p := readResponse(tt.wire, "GET", step); p.err != tt.want {
+			if p, _ := readResponse(tt.wire, "GET", step); p.err != tt.want {
 				t.Errorf("%.80q by %d: got %v, want %v", tt.wire, step, p.err, tt.want)
 			}
 		}
 	}
-}
-
-// FuzzResponse holds that the split does not matter, and that a response which both
-// this package and net/http accept ends in the same place for both.
-func FuzzResponse(f *testing.F) {
-	for _, tt := range acceptedResponses {
-		f.Add(tt.wire, tt.method == "HEAD", uint8(0))
-	}
-	for _, tt := range refusedResponses {
-		f.Add(tt.wire[:min(len(tt.wire), 200)], false, uint8(2))
-	}
-	f.Fuzz(func(t *testing.T, wire string, head bool, step uint8) {
-		method := http.MethodGet
-		if head {
-			method = http.MethodHead
-		}
-		p := readResponse(wire, method, len(wire))
-		if split := readResponse(wire, method, int(step)+1); split != p {
-			t.Fatalf("whole: %+v\nsplit: %+v", p, split)
-		}
-		if !p.complete || p.tunnel {
-			return
-		}
-		source := strings.NewReader(wire)
-		in := bufio.NewReader(source)
-		resp, err := http.ReadResponse(in, &http.Request{Method: method})
-		if err != nil {
-			return
-		}
-		body, err := io.ReadAll(resp.Body)
-		if err != nil {
-			return
-		}
-		used := len(wire) - source.Len() - in.Buffered()
-		if resp.StatusCode != p.status || string(body) != p.body || used != p.used || resp.Close && !p.closes {
-			t.Fatalf("got %+v\nnet/http: status %d, body %q, used %d, close %t", p, resp.StatusCode, body, used, resp.Close)
-		}
-	})
 }

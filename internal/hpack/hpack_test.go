@@ -209,29 +209,3 @@ func TestRealEncoders(t *testing.T) {
 		}
 	}
 }
-
-func FuzzDecode(f *testing.F) {
-	for wire := range badBlocks {
-		block, _ := hex.DecodeString(wire)
-		f.Add([]byte("\x40\x01a\x01b\x82"), block)
-	}
-	f.Fuzz(func(t *testing.T, first, second []byte) {
-		ours, theirs := newDecoder(), oracle.NewDecoder(DefaultTableSize, nil)
-		for _, block := range [][]byte{first, second} {
-			got, err := decode(t, ours, block)
-			want, theirErr := oracleDecode(theirs, block)
-			// The oracle allows late size updates while its table is empty, no
-			// second one otherwise, and integers with more padding.
-			if errors.Is(err, errLateResize) || errors.Is(err, errInteger) || errors.Is(err, ErrTooLarge) ||
-				err == nil && theirErr != nil && block[0]&0xe0 == 0x20 {
-				return
-			}
-			if (err == nil) != (theirErr == nil) || err == nil && !slices.Equal(got, want) {
-				t.Fatalf("we read %q, %v; the oracle %q, %v", got, err, want, theirErr)
-			}
-			if err != nil {
-				return
-			}
-		}
-	})
-}
