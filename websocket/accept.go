@@ -3,6 +3,7 @@ package websocket
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -18,24 +19,29 @@ import (
 // Upgrade accepts a request for a WebSocket. Headers that have been set are sent with
 // the answer. If it refuses, it returns a [*ramjet.Error] for the handler to return.
 //
-// The connection may outlive the handler, unless that returns an error or panics, which
-// closes it with StatusInternalError. The request's context ends with the connection or
-// the handler, whichever is first. The server's Shutdown closes the connection with
-// StatusGoingAway, and waits for that.
+// The connection may outlive the handler. The request's context ends with the connection or
+// the handler, whichever is first. Ramjet's server, and no other, closes the connection with
+// StatusInternalError if the handler returns an error or panics, and with StatusGoingAway
+// on Shutdown, which waits for that.
 func Upgrade(c *ramjet.Context, opts *Options) (*Conn, error) {
 	w, r := c.HTTP()
-	conn, refusal := accept(w, r, opts.orDefault())
+	conn, leased, refusal := accept(w, r, opts.orDefault())
 	if refusal != nil {
 		return nil, refusal
+	}
+	if !leased {
+		ctx, cancel := context.WithCancel(c.Context())
+		c.SetContext(ctx)
+		conn.cancelWhenClosed(cancel)
 	}
 	return conn, nil
 }
 
 // Accept is Upgrade for an http.Handler, under any server. If it refuses, it has
-// answered the request. Servers other than Ramjet's do not close the connection when they
-// shut down.
+// answered the request. Servers other than Ramjet's do not end the request's context with
+// the connection, so wait for [Conn.Done].
 func Accept(w http.ResponseWriter, r *http.Request, opts *Options) (*Conn, error) {
-	conn, refusal := accept(w, r, opts.orDefault())
+	conn, _, refusal := accept(w, r, opts.orDefault())
 	if refusal == nil {
 		return conn, nil
 	}
@@ -74,22 +80,23 @@ func checkRequest(h http.Header, r *http.Request, opts *Options) *ramjet.Error {
 	return nil
 }
 
-// accept's refusal has no status if it is too late to answer.
-func accept(w http.ResponseWriter, r *http.Request, opts *Options) (*Conn, *ramjet.Error) {
+// accept reports whether the server still looks after the connection. Its refusal has no
+// status if it is too late to answer.
+func accept(w http.ResponseWriter, r *http.Request, opts *Options) (_ *Conn, leased bool, _ *ramjet.Error) {
 	if refusal := checkRequest(w.Header(), r, opts); refusal != nil {
-		return nil, refusal
+		return nil, false, refusal
 	}
 	head, subprotocol, deflate := answer(w.Header(), r, opts)
 	moveIn := exchange.Let(r.Context())
 	socket, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		return nil, &ramjet.Error{Status: http.StatusInternalServerError, Err: fmt.Errorf("websocket: taking over the connection: %w", err)}
+		return nil, false, &ramjet.Error{Status: http.StatusInternalServerError, Err: fmt.Errorf("websocket: taking over the connection: %w", err)}
 	}
 	early, _ := buffered.Peek(buffered.Reader.Buffered()) // that much cannot fail
 	_ = socket.SetDeadline(time.Now().Add(closeTimeout))  // on a closed connection, the write fails
 	if _, err := socket.Write(head); err != nil {
 		_ = socket.Close()
-		return nil, &ramjet.Error{Err: fmt.Errorf("websocket: answering the request: %w", err)}
+		return nil, false, &ramjet.Error{Err: fmt.Errorf("websocket: answering the request: %w", err)}
 	}
 	_ = socket.SetDeadline(time.Time{})
 	c := newConn(socket, false, deflate, opts)
@@ -98,7 +105,7 @@ func accept(w http.ResponseWriter, r *http.Request, opts *Options) (*Conn, *ramj
 	if moveIn != nil {
 		moveIn((*tenant)(c))
 	}
-	return c, nil
+	return c, moveIn != nil, nil
 }
 
 // ownFields are those of a handler's that have no place in the answer.

@@ -19,16 +19,17 @@ import (
 // A Conn is a WebSocket connection. Its methods are safe for concurrent use. Close it when
 // it is no longer wanted.
 //
-// It answers pings and close frames itself, whether or not the program is reading, but
-// sees nothing beyond a message that the program has yet to read.
+// It answers pings and close frames itself, within half a second if the program is not
+// reading, but sees nothing beyond a message that the program has yet to read.
 type Conn struct {
 	socket      socket
 	isClient    bool
 	deflate     ws.Deflate
 	subprotocol string
 
-	in  input
-	out output
+	in        input
+	out       output
+	attendant attendant
 
 	// ending is why the connection is closing. It is set once, before anything can notice.
 	ending atomic.Pointer[CloseError]
@@ -39,7 +40,8 @@ type Conn struct {
 	timer     *time.Timer // for tick
 	keeper    keeper
 	groups    []*Group
-	handshook bool // the peer's close frame has come
+	cancel    context.CancelFunc // of the request's context, unless the server sees to that
+	handshook bool               // the peer's close frame has come
 }
 
 type socket interface {
@@ -62,7 +64,9 @@ func newConn(s socket, isClient bool, deflate ws.Deflate, opts *Options) *Conn {
 	if c.in.limit = cmp.Or(opts.MaxMessageSize, 1<<20); c.in.limit < 0 {
 		c.in.limit = math.MaxInt64
 	}
-	c.keeper.interval = cmp.Or(opts.PingInterval, 30*time.Second)
+	if c.keeper.interval = cmp.Or(opts.PingInterval, 30*time.Second); c.keeper.interval < 0 {
+		c.keeper.interval = math.MaxInt64
+	}
 	c.in.turn.init(c.interruptRead)
 	c.out.turn.init(func(cause error) { _ = c.abort(cause) })
 	return c
@@ -108,10 +112,17 @@ func (c *Conn) beginClose(code StatusCode, reason string) bool {
 	if !c.ending.CompareAndSwap(nil, &CloseError{Code: code, Reason: reason}) {
 		return false
 	}
-	c.endWithin(closeTimeout)
-	c.sendControl(ws.Close, ws.ClosePayload(int(code), reason))
+	c.sendClose()
 	c.attend()
 	return true
+}
+
+// sendClose queues the close frame for c.ending, unless that has been done.
+func (c *Conn) sendClose() {
+	c.endWithin(closeTimeout)
+	if e := c.ending.Load(); e.Code != StatusAbnormalClosure {
+		c.sendControl(ws.Close, ws.ClosePayload(int(e.Code), e.Reason))
+	}
 }
 
 // finish ends the connection for the holder of the read turn, who has had a close frame
@@ -120,10 +131,8 @@ func (c *Conn) finish(code int, reason string, byPeer bool) error {
 	c.mu.Lock()
 	c.handshook = byPeer
 	c.mu.Unlock()
-	if c.ending.CompareAndSwap(nil, &CloseError{Code: StatusCode(code), Reason: reason}) {
-		c.endWithin(closeTimeout)
-		c.sendControl(ws.Close, ws.ClosePayload(code, reason))
-	}
+	c.ending.CompareAndSwap(nil, &CloseError{Code: StatusCode(code), Reason: reason})
+	c.sendClose() // whoever began may not have come to that yet
 	c.flush()
 	// The server closes first (RFC 6455, 7.1.1). After a fault input may still be coming,
 	// and closing on that would reset the connection and lose the close frame.
@@ -149,7 +158,7 @@ func (c *Conn) abort(cause error) error {
 	if !c.closed.Swap(true) {
 		c.mu.Lock()
 		c.timer.Stop()
-		groups := c.groups
+		groups, cancel := c.groups, c.cancel
 		c.groups = nil
 		c.mu.Unlock()
 		for _, g := range groups {
@@ -158,10 +167,28 @@ func (c *Conn) abort(cause error) error {
 		c.in.turn.stopWatching()
 		c.out.turn.stopWatching()
 		c.out.queue.discard()
-		closeAtOnce(c.socket)
+		if closeAtOnce(c.socket); cancel != nil {
+			cancel()
+		}
 		close(c.done)
 	}
+	return c.ended()
+}
+
+// ended is err for a connection that has closed. It lets abort finish, so that a handler that
+// returns the error finds its context cancelled, and is not logged as having failed.
+func (c *Conn) ended() error {
+	<-c.done
 	return c.ending.Load()
+}
+
+// cancelWhenClosed has abort call cancel.
+func (c *Conn) cancelWhenClosed(cancel context.CancelFunc) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cancel = cancel; c.closed.Load() {
+		cancel()
+	}
 }
 
 // closeAtOnce keeps TLS from waiting on a peer that does not read to say goodbye to it.

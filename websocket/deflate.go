@@ -17,6 +17,9 @@ const minDeflate = 128
 // flushMark ends a message's blocks, and is left off on the wire (RFC 7692, 7.2.1).
 const flushMark = "\x00\x00\xff\xff"
 
+// messageTail adds an empty final block, so that a decompressor ends where a message does.
+const messageTail = flushMark + "\x01" + flushMark
+
 // A deflater compresses one message. They are pooled for each size of window.
 type deflater struct {
 	*flate.Writer
@@ -63,6 +66,8 @@ type inflater struct {
 	readErr error  // from the connection
 	source  *bufio.Reader
 	flate   resettable
+	window  *[]byte // the latest output: the connection's if later messages refer to it, else own
+	own     []byte
 }
 
 type resettable interface {
@@ -74,18 +79,20 @@ var inflaters = sync.Pool{New: func() any { return &inflater{source: bufio.NewRe
 
 func newInflater(c *Conn) *inflater {
 	f := inflaters.Get().(*inflater)
-	// An empty final block makes the decompressor end where the message does.
-	f.c, f.tail, f.readErr = c, flushMark+"\x01"+flushMark, nil
+	f.c, f.tail, f.readErr = c, messageTail, nil
+	if f.own, f.window = f.own[:0], &f.own; c.deflate.PeerKeepsWindow {
+		f.window = &c.in.msg.window
+	}
 	f.source.Reset((*deflated)(f))
 	if f.flate == nil {
 		f.flate = flate.NewReader(f.source).(resettable)
 	}
-	_ = f.flate.Reset(f.source, c.in.msg.window) // it cannot fail
+	_ = f.flate.Reset(f.source, *f.window) // it cannot fail
 	return f
 }
 
 func (f *inflater) release() {
-	f.c = nil
+	f.c, f.window = nil, nil
 	inflaters.Put(f)
 }
 
@@ -108,13 +115,15 @@ var errNotDeflate = &ws.Fault{Code: ws.ProtocolError, Reason: "a compressed mess
 
 func (f *inflater) read(p []byte) (n int, ended bool, err error) {
 	n, err = f.flate.Read(p)
-	if f.c.deflate.PeerKeepsWindow {
-		f.remember(p[:n])
-	}
+	f.remember(p[:n])
 	if err == io.EOF {
-		// The peer may have sent a final block of its own, and padding after it (7.2.3.4).
-		_, err = f.source.WriteTo(io.Discard)
-		ended = true
+		// The peer may have sent a final block of its own, and more after it (7.2.1).
+		_, err = f.source.Peek(len(messageTail) + 1)
+		if ended = err == io.EOF; ended {
+			err = nil
+		} else if err == nil {
+			err = f.flate.Reset(f.source, *f.window)
+		}
 	}
 	switch {
 	case f.readErr != nil:
@@ -128,9 +137,9 @@ func (f *inflater) read(p []byte) (n int, ended bool, err error) {
 // remember adds to the window. That has room for two, so that it is seldom moved.
 func (f *inflater) remember(p []byte) {
 	const size = 1 << ws.MaxWindowBits
-	window := f.c.in.msg.window
+	window := *f.window
 	if p = p[max(len(p)-size, 0):]; len(window)+len(p) > 2*size {
 		window = window[:copy(window, window[len(window)-size:])]
 	}
-	f.c.in.msg.window = append(window, p...)
+	*f.window = append(window, p...)
 }

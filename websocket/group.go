@@ -98,8 +98,9 @@ func (g *Group) Broadcast(typ MessageType, p []byte) error {
 	for _, c := range full {
 		if !c.enqueueWithin(ctx, m.frameFor(c), limit/2) {
 			g.Remove(c)
-			c.out.queue.dropMessages()
-			c.beginClose(StatusTryAgainLater, "too slow to keep up")
+			if c.beginClose(StatusTryAgainLater, "too slow to keep up") {
+				c.out.queue.dropMessages() // only now, so that no message can follow the gap
+			}
 		}
 	}
 	return nil

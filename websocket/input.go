@@ -36,20 +36,20 @@ type input struct {
 	frame ws.Header // of the data frame being read; Length and Key are for what is left
 	msg   incoming
 
-	asked   atomic.Bool // the program has read
 	heard   atomic.Bool // bytes have come since the last tick
 	waiting atomic.Bool // for more
 }
 
 // beginRead takes the read turn for a call of the program's.
 func (c *Conn) beginRead(ctx context.Context) error {
-	if !c.in.asked.Load() {
-		c.in.asked.Store(true)
-	}
-	if c.closed.Load() {
-		return c.err()
-	}
-	if err := c.in.turn.take(ctx, c.done); err != nil {
+	err := c.in.turn.take(ctx, c.done)
+	switch {
+	case c.closed.Load():
+		if err == nil {
+			c.in.turn.give()
+		}
+		return c.ended()
+	case err != nil:
 		return cmp.Or(c.err(), err)
 	}
 	c.in.turn.watch(ctx)
@@ -62,7 +62,10 @@ func (c *Conn) endRead() {
 		_ = c.socket.SetReadDeadline(time.Time{}) // on a closed connection, the read fails
 	}
 	in.giveBack()
-	in.turn.give()
+	between := !in.msg.open
+	if in.turn.give(); between && !c.closed.Load() {
+		c.attendant.readerLeft()
+	}
 }
 
 func (c *Conn) interruptRead(cause error) {
@@ -143,7 +146,7 @@ func (c *Conn) nextFrame() error {
 	in := &c.in
 	for {
 		if c.closed.Load() {
-			return c.err()
+			return c.ended()
 		}
 		h, size, fault := in.receiver.Next(in.unread)
 		switch {

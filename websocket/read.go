@@ -121,8 +121,10 @@ func (r *messageReader) Read(p []byte) (n int, err error) {
 	case len(p) == 0:
 		return 0, nil
 	}
-	if n, err = c.readMessage(p); err != nil {
-		return 0, c.explain(r.ctx, err)
+	for n == 0 && c.in.msg.open {
+		if n, err = c.readMessage(p); err != nil {
+			return 0, c.explain(r.ctx, err)
+		}
 	}
 	if r.ended = !c.in.msg.open; r.ended {
 		return n, io.EOF

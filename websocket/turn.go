@@ -48,6 +48,8 @@ func (t *turn) take(ctx context.Context, closed <-chan struct{}) error {
 	}
 }
 
+func (t *turn) isHeld() bool { return len(t.held) > 0 }
+
 func (t *turn) give() { <-t.held }
 
 // watch has ctx interrupt the holder, until unwatch.

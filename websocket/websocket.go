@@ -35,8 +35,8 @@ type Options struct {
 	Origins []string
 
 	// PingInterval is how often a silent peer is pinged. A peer that has not answered by
-	// the next time, or has taken nothing of what is being written to it, is given up for
-	// dead. 0 means 30 seconds, and a negative time never.
+	// the next time, or that has kept a write from making progress for that long, is given
+	// up for dead. 0 means 30 seconds, and a negative time never.
 	PingInterval time.Duration
 }
 

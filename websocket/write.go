@@ -93,6 +93,8 @@ func (w *messageWriter) Write(p []byte) (int, error) {
 	switch {
 	case w.err != nil:
 		return 0, w.err
+	case w.ctx.Err() != nil:
+		return 0, w.end(cmp.Or(w.c.err(), w.ctx.Err()))
 	case w.typ == MessageText && !w.text.Feed(p):
 		return 0, w.end(errNotUTF8)
 	case len(w.gathered)+len(p) < fragmentSize:
@@ -142,6 +144,8 @@ func (w *messageWriter) Close() error {
 		return nil
 	case w.err != nil:
 		return w.err
+	case w.ctx.Err() != nil:
+		return w.end(cmp.Or(w.c.err(), w.ctx.Err()))
 	case !w.text.Complete():
 		return w.end(errNotUTF8)
 	case !w.begun && w.deflater == nil:
