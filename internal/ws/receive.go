@@ -59,7 +59,7 @@ func (r *Receiver) check(h Header, first byte) string {
 	switch {
 	case h.Opcode&7 > Binary:
 		return "unknown opcode"
-	case first&reservedBits != 0, h.Compressed && !(r.Compression && begins):
+	case first&reservedBits != 0, h.Compressed && (!r.Compression || !begins):
 		return "a reserved bit is set"
 	case h.Masked != r.FromClient:
 		return "frames must be masked by clients, and only by them"
