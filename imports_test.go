@@ -72,6 +72,7 @@ var allowedImports = map[string][]string{
 	"http3":               {"", "client", "internal/cachecontrol", "internal/layer", "internal/message", "internal/server", "internal/table"},
 	"examples/chat":       {"", "sse", "websocket"},
 	"internal/redistest":  {},
+	"internal/soak":       {},
 	"internal/servertest": {""},
 	"internal/layertest":  {"internal/layer"},
 	"cmd/ramjet":          append([]string{"", "client", "files", "http3", "internal/gateway", "middleware", "prometheus", "redis"}, layers...),
