@@ -76,7 +76,7 @@ var allowedImports = map[string][]string{
 	"internal/servertest": {""},
 	"internal/layertest":  {"internal/layer"},
 	"cmd/ramjet":          append([]string{"", "client", "files", "http3", "internal/gateway", "middleware", "prometheus", "redis"}, layers...),
-	"examples/api":        {""},
+	"examples/api":        {"", "client", "client/cache", "client/retry", "middleware", "prometheus"},
 }
 
 // What a package must not import because it would be doing another's job.

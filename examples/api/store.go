@@ -9,6 +9,7 @@ import (
 
 var (
 	errNotFound = errors.New("no such item")
+	errNoFile   = errors.New("the item has no file")
 	errFull     = errors.New("the list is full; delete an item first")
 )
 
@@ -16,6 +17,13 @@ type todo struct {
 	ID    int64  `json:"id"`
 	Title string `json:"title"`
 	Done  bool   `json:"done"`
+	File  *file  `json:"file,omitempty"`
+}
+
+// A file is replaced whole and never changed, so copies of a todo can share it.
+type file struct {
+	Name    string `json:"name"`
+	content []byte
 }
 
 // A store holds a bounded list. It knows nothing of HTTP and is safe for
@@ -59,15 +67,16 @@ func (s *store) get(id int64) (todo, error) {
 	return s.todos[i], nil
 }
 
-func (s *store) replace(t todo) error {
+// update changes an item in one step, and returns the result.
+func (s *store) update(id int64, change func(*todo)) (todo, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i, ok := s.index(t.ID)
+	i, ok := s.index(id)
 	if !ok {
-		return errNotFound
+		return todo{}, errNotFound
 	}
-	s.todos[i] = t
-	return nil
+	change(&s.todos[i])
+	return s.todos[i], nil
 }
 
 func (s *store) remove(id int64) error {
