@@ -38,15 +38,20 @@ func (origin) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-type fixture struct {
-	*client.Client
+// figures reads a registry.
+type figures struct {
 	t        *testing.T
 	registry *promclient.Registry
 }
 
+type fixture struct {
+	*client.Client
+	figures
+}
+
 func measure(t *testing.T, cfg client.Config, test func(fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := fixture{t: t, registry: promclient.NewPedanticRegistry()}
+		f := fixture{figures: figures{t, promclient.NewPedanticRegistry()}}
 		var err error
 		cfg.Transport = origin{}
 		if f.Client, err = prometheus.NewClient(f.registry, "test", cfg); err != nil {
@@ -67,7 +72,7 @@ func (f fixture) call(method, host, path string) {
 
 // series returns each value under its name and label values, less what all have in
 // common. A histogram's is its sum.
-func (f fixture) series() map[string]float64 {
+func (f figures) series() map[string]float64 {
 	f.t.Helper()
 	families, err := f.registry.Gather()
 	if err != nil {
@@ -76,7 +81,7 @@ func (f fixture) series() map[string]float64 {
 	all := map[string]float64{}
 	for _, family := range families {
 		for _, m := range family.GetMetric() {
-			name := strings.TrimPrefix(family.GetName(), "ramjet_client_")
+			name := strings.TrimPrefix(strings.TrimPrefix(family.GetName(), "ramjet_client_"), "ramjet_server_")
 			if strings.HasSuffix(name, "_total") != (m.GetCounter() != nil) {
 				f.t.Errorf("%s is a %v", name, family.GetType())
 			}
@@ -91,7 +96,7 @@ func (f fixture) series() map[string]float64 {
 	return all
 }
 
-func (f fixture) expect(want map[string]float64) {
+func (f figures) expect(want map[string]float64) {
 	f.t.Helper()
 	all := f.series()
 	for name, value := range want {

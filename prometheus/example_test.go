@@ -11,10 +11,39 @@ import (
 	promclient "github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/ramjet/ramjet"
 	"github.com/ramjet/ramjet/client"
 	"github.com/ramjet/ramjet/client/cache"
 	"github.com/ramjet/ramjet/prometheus"
 )
+
+func ExampleInstrument() {
+	r := ramjet.NewRouter()
+	srv := &ramjet.Server{Handler: r}
+	registry := promclient.NewRegistry()
+	metrics, err := prometheus.Instrument(registry, srv)
+	if err != nil {
+		log.Fatal(err)
+	}
+	r.Use(metrics)
+	r.GET("/users/{id}", func(c *ramjet.Context) error { return c.String(http.StatusOK, c.Param("id")) })
+	r.GET("/metrics", ramjet.Wrap(promhttp.HandlerFor(registry, promhttp.HandlerOpts{})))
+
+	// A program would now call srv.ListenAndServe.
+	for _, path := range []string{"/users/1", "/users/2", "/nowhere"} {
+		r.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("GET", path, nil))
+	}
+	page := httptest.NewRecorder()
+	r.ServeHTTP(page, httptest.NewRequest("GET", "/metrics", nil))
+	for line := range strings.Lines(page.Body.String()) {
+		if strings.HasPrefix(line, "ramjet_server_requests_total") {
+			fmt.Print(line)
+		}
+	}
+	// Output:
+	// ramjet_server_requests_total{method="GET",route="/users/{id}",status="200"} 2
+	// ramjet_server_requests_total{method="GET",route="unmatched",status="404"} 1
+}
 
 func ExampleNewClient() {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -18,6 +18,10 @@ import (
 // and returns the middleware that measures its requests. They are labelled by route pattern, or
 // "unmatched". srv, which may be nil, adds the figures of its connections.
 //
+// Put the middleware on the root router, so that it sees 404s, and outside any whose refusals
+// should count. A panic counts as 500. A response that fails once it has begun keeps its status,
+// and shows in srv's ramjet_server_errors_total.
+//
 // For several servers, give each a registerer from [prometheus.WrapRegistererWith].
 func Instrument(reg prometheus.Registerer, srv *ramjet.Server) (ramjet.Middleware, error) {
 	m := &serverMetrics{
@@ -96,12 +100,12 @@ func (m *serverMetrics) measure(next ramjet.Handler) ramjet.Handler {
 		m.inFlight.Add(1)
 		start, succeeded := time.Since(epoch), false
 		defer func() {
-			m.inFlight.Add(-1)
 			status, size := c.Written()
 			s := m.seriesFor(seriesKey{c.Route(), methodLabel(c.Method()), exchange.FinalStatus(status, succeeded)})
 			s.requests.Inc()
 			s.bytes.Add(float64(size))
 			s.durations.Observe((time.Since(epoch) - start).Seconds())
+			m.inFlight.Add(-1) // last, so that a request is never in neither figure
 		}()
 		err := next(c)
 		succeeded = err == nil
