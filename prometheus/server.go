@@ -80,10 +80,10 @@ func (m *serverMetrics) Describe(ch chan<- *prometheus.Desc) {
 }
 
 func (m *serverMetrics) Collect(ch chan<- prometheus.Metric) {
+	ch <- prometheus.MustNewConstMetric(inFlightDesc, prometheus.GaugeValue, float64(m.inFlight.Load()))
 	m.requests.Collect(ch)
 	m.durations.Collect(ch)
 	m.bytes.Collect(ch)
-	ch <- prometheus.MustNewConstMetric(inFlightDesc, prometheus.GaugeValue, float64(m.inFlight.Load()))
 	if m.srv != nil {
 		stats := m.srv.Stats()
 		ch <- prometheus.MustNewConstMetric(connectionsDesc, prometheus.CounterValue, float64(stats.Connections))
@@ -105,7 +105,7 @@ func (m *serverMetrics) measure(next ramjet.Handler) ramjet.Handler {
 			s.requests.Inc()
 			s.bytes.Add(float64(size))
 			s.durations.Observe((time.Since(epoch) - start).Seconds())
-			m.inFlight.Add(-1) // last, so that a request is never in neither figure
+			m.inFlight.Add(-1) // last, so that no scrape misses the request
 		}()
 		err := next(c)
 		succeeded = err == nil

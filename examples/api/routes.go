@@ -70,6 +70,8 @@ func renderError(c *ramjet.Context, err error) {
 	status, message := http.StatusInternalServerError, ""
 	if e, ok := errors.AsType[*ramjet.Error](err); ok {
 		status, message = e.Status, e.Message
+	} else if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		status = http.StatusRequestEntityTooLarge // from Body or BodyBytes
 	} else if errors.Is(err, errNotFound) || errors.Is(err, errNoFile) {
 		status, message = http.StatusNotFound, err.Error()
 	} else if errors.Is(err, errFull) {

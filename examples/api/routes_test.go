@@ -114,6 +114,10 @@ func TestItemsAreCreatedReadReplacedAndDeleted(t *testing.T) {
 
 func TestEveryErrorIsJSON(t *testing.T) {
 	s := newService(t, 1)
+	s.router.POST("/raw", func(c *ramjet.Context) error {
+		_, err := c.BodyBytes()
+		return err
+	})
 	for _, tt := range []struct {
 		name, request, body string
 		status              int
@@ -129,7 +133,9 @@ func TestEveryErrorIsJSON(t *testing.T) {
 		{"bad syntax", "POST /todos", `{"title"`, 400, ""},
 		{"wrong type", "POST /todos", `{"title":"a","done":"yes"}`, 400, "done"},
 		{"blank title", "POST /todos", `{"title":" "}`, 422, "title"},
+		{"control character", "POST /todos", `{"title":"a\u0000"}`, 422, "control"},
 		{"long title", "POST /todos", `{"title":"` + strings.Repeat("a", maxTitleRunes+1) + `"}`, 422, "title"},
+		{"large raw body", "POST /raw", strings.Repeat("a", maxJSONBytes+1), 413, ""},
 		{"large body", "POST /todos", `{"title":"` + strings.Repeat("a", maxJSONBytes) + `"}`, 413, ""},
 	} {
 		rec := s.call(tt.request, tt.body)
@@ -206,7 +212,7 @@ func TestSuggestionIsRetriedThenCached(t *testing.T) {
 func TestUpstreamFailureIsLoggedAndNotShown(t *testing.T) {
 	s := newServiceWith(t, 1, httptest.NewServer(http.NotFoundHandler()))
 	rec := s.call("GET /suggestion", "")
-	expect(t, rec, 502, `{"error":"no suggestion is to be had"}`)
+	expect(t, rec, 502, `{"error":"the suggestion service failed"}`)
 	if !strings.Contains(s.log.String(), s.upstream.URL) {
 		t.Errorf("the log lacks the cause: %s", &s.log)
 	}

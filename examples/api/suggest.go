@@ -44,7 +44,7 @@ func (s suggester) suggest(c *ramjet.Context) error {
 	var idea suggestion
 	// With the request's context, the call ends if the caller leaves.
 	if err := s.client.GetJSON(c.Context(), s.url, &idea); err != nil {
-		return &ramjet.Error{Status: http.StatusBadGateway, Message: "no suggestion is to be had", Err: err}
+		return &ramjet.Error{Status: http.StatusBadGateway, Message: "the suggestion service failed", Err: err}
 	}
 	return c.JSON(http.StatusOK, idea)
 }

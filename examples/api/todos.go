@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/ramjet/ramjet"
@@ -86,10 +87,10 @@ func readTodo(c *ramjet.Context) (todo, error) {
 		return todo{}, err // already a 400, 413 or 415 that says what is wrong
 	}
 	t := todo{Title: strings.TrimSpace(in.Title), Done: in.Done}
-	if t.Title == "" || utf8.RuneCountInString(t.Title) > maxTitleRunes {
+	if t.Title == "" || utf8.RuneCountInString(t.Title) > maxTitleRunes || strings.ContainsFunc(t.Title, unicode.IsControl) {
 		return todo{}, &ramjet.Error{
 			Status:  http.StatusUnprocessableEntity,
-			Message: fmt.Sprintf("title must have 1 to %d characters", maxTitleRunes),
+			Message: fmt.Sprintf("title must have 1 to %d characters, and no control characters", maxTitleRunes),
 		}
 	}
 	return t, nil
