@@ -5,16 +5,26 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/layer"
 )
 
-// standard returns r as net/http has it.
-func (r *Request) standard(ctx context.Context, d *destination) *http.Request {
-	req := &http.Request{
-		Method: r.Method, URL: d.url(), Host: cmp.Or(r.Host, d.authority),
+// A standardRequest is a request as net/http has it, and the response that it will get, in
+// one allocation.
+type standardRequest struct {
+	http.Request
+	url      url.URL
+	response Response
+}
+
+func (r *Request) standard(ctx context.Context, d *destination) *standardRequest {
+	s := new(standardRequest)
+	d.fill(&s.url)
+	req := http.Request{
+		Method: r.Method, URL: &s.url, Host: cmp.Or(r.Host, d.authority),
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 		Header: r.Header, ContentLength: r.ContentLength, GetBody: r.GetBody, Trailer: r.Trailer,
 	}
@@ -23,7 +33,8 @@ func (r *Request) standard(ctx context.Context, d *destination) *http.Request {
 	} else if r.Body != nil {
 		req.Body = io.NopCloser(r.Body)
 	}
-	return req.WithContext(ctx)
+	s.Request = *req.WithContext(ctx)
+	return s
 }
 
 // sentKey is the context key of a flag that any attempt sets if it may have reached
@@ -71,7 +82,8 @@ func (c *Client) sendThroughLayers(ctx context.Context, r *Request, deadline tim
 	if !deadline.IsZero() {
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 	}
-	req := r.standard(ctx, &d)
+	s := r.standard(ctx, &d)
+	req := &s.Request
 	req.Header = c.withCredentials(r, &d) // a copy, so that a layer which writes to it does no harm
 	resp, err := c.stack.top.RoundTrip(req)
 	if err != nil || resp == nil {
@@ -83,8 +95,8 @@ func (c *Client) sendThroughLayers(ctx context.Context, r *Request, deadline tim
 	} else {
 		layer.OnClose(resp, cancel)
 	}
-	return &Response{
-		standard: resp, body: resp.Body, length: resp.ContentLength,
-		status: uint16(resp.StatusCode), major: uint8(resp.ProtoMajor), minor: uint8(resp.ProtoMinor),
-	}, nil
+	native := &s.response
+	native.standard, native.body, native.length = resp, resp.Body, resp.ContentLength
+	native.status, native.major, native.minor = uint16(resp.StatusCode), uint8(resp.ProtoMajor), uint8(resp.ProtoMinor)
+	return native, nil
 }

@@ -111,7 +111,7 @@ func (c *Client) prepare(ctx context.Context, call *transport.Call, r *Request) 
 		return newError(r.Method, r.URL, PhaseRequest, false, err)
 	}
 	if c.cfg.Proxy != nil {
-		if err := c.chooseProxy(call, r.standard(ctx, &d)); err != nil {
+		if err := c.chooseProxy(call, &r.standard(ctx, &d).Request); err != nil {
 			return newError(r.Method, r.URL, PhaseProxy, false, err)
 		}
 	}

@@ -190,8 +190,13 @@ func escapeTarget(target string) (string, error) {
 
 // url returns d as package url has it, without its user.
 func (d *destination) url() *url.URL {
-	u := &url.URL{Scheme: "http", Host: d.authority}
-	if d.secure {
+	u := new(url.URL)
+	d.fill(u)
+	return u
+}
+
+func (d *destination) fill(u *url.URL) {
+	if u.Scheme, u.Host = "http", d.authority; d.secure {
 		u.Scheme = "https"
 	}
 	if strings.Contains(d.host, "%") {
@@ -199,7 +204,8 @@ func (d *destination) url() *url.URL {
 	}
 	var hasQuery bool
 	u.RawPath, u.RawQuery, hasQuery = strings.Cut(d.target, "?")
-	u.Path, _ = url.PathUnescape(u.RawPath) // escapeTarget has checked it
+	if u.Path = u.RawPath; strings.Contains(u.RawPath, "%") {
+		u.Path, _ = url.PathUnescape(u.RawPath) // escapeTarget has checked it
+	}
 	u.ForceQuery = hasQuery && u.RawQuery == ""
-	return u
 }
