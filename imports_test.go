@@ -31,6 +31,7 @@ var layers = []string{"client/breaker", "client/cache", "client/coalesce", "clie
 // Each package may import only these others of the module.
 var allowedImports = map[string][]string{
 	"internal/race":         {},
+	"internal/api":          {},
 	"internal/view":         {},
 	"internal/engine":       {"internal/race"},
 	"internal/message":      {"internal/view"},
