@@ -147,7 +147,8 @@ func (c *Context) renderDefault(err error) {
 
 func (c *Context) log(err error) {
 	ctx, level := c.Context(), slog.LevelError
-	if errors.Is(err, http.ErrAbortHandler) || errors.Is(ctx.Err(), context.Canceled) && server.IsDisconnect(err) {
+	switched := c.writer != nil && c.writer.status == http.StatusSwitchingProtocols
+	if errors.Is(err, http.ErrAbortHandler) || (switched || errors.Is(ctx.Err(), context.Canceled)) && server.IsDisconnect(err) {
 		level = slog.LevelDebug // clients leave all the time
 	}
 	var logger *slog.Logger

@@ -173,6 +173,35 @@ func TestFailedHandlerClosesWithInternalError(t *testing.T) {
 	})
 }
 
+func TestReturningTheWriteErrorOfAShutdownLogsNothing(t *testing.T) {
+	servertest.Run(t, servertest.Engines(), func(t *testing.T, m servertest.Mode) {
+		returned := make(chan error, 1)
+		r := ramjet.NewRouter()
+		r.Use(func(next ramjet.Handler) ramjet.Handler {
+			return func(c *ramjet.Context) error {
+				err := next(c) // which has logged by now
+				returned <- err
+				return err
+			}
+		})
+		r.GET("/", func(c *ramjet.Context) error {
+			conn, err := websocket.Upgrade(c, nil)
+			for err == nil {
+				err = conn.Write(c.Context(), websocket.MessageText, []byte("tick"))
+				time.Sleep(time.Millisecond)
+			}
+			return err
+		})
+		s := servertest.Start(t, m, r)
+		connect(t, s).expect(ws.Text, "tick")
+		go func() { _ = s.Shutdown(context.Background()) }()
+		expectStatus(t, servertest.Receive(t, returned, "the handler"), 1001)
+		if log := s.Log.String(); log != "" {
+			t.Errorf("the server logged:\n%s", log)
+		}
+	})
+}
+
 func TestReturningTheReadErrorLogsNothing(t *testing.T) {
 	everywhere(t, func(t *testing.T, m servertest.Mode) {
 		returned := make(chan error, 1)

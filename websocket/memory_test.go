@@ -79,6 +79,5 @@ func TestIdleConnectionHoldsNoBuffer(t *testing.T) {
 			_ = forgetfulEcho(r.Context(), conn)
 		}
 	})), 9<<10)
-	// A Router's match refers to the 4 KiB in which the request was parsed.
-	expectLittleMemory(t, serve(t, m, nil, forgetfulEcho), 13<<10)
+	expectLittleMemory(t, serve(t, m, nil, forgetfulEcho), 9<<10)
 }

@@ -107,7 +107,9 @@ func (t *Tree[T]) Find(m *Match[T], method, path string) *T {
 		return nil
 	}
 	m.method, m.path = method, path
-	return t.root.find(m, 0)
+	found := t.root.find(m, 0)
+	m.path = "" // it may be a view of a buffer, which a handler that runs for long must not keep alive
+	return found
 }
 
 // Each calls visit for the routes that match path, best first, of any method.
