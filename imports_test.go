@@ -74,7 +74,7 @@ var allowedImports = map[string][]string{
 	"examples/chat":       {"", "sse", "websocket"},
 	"internal/redistest":  {},
 	"internal/soak":       {},
-	"internal/servertest": {""},
+	"internal/servertest": {"", "http3"},
 	"internal/layertest":  {"internal/layer"},
 	"cmd/ramjet":          append([]string{"", "client", "files", "http3", "internal/gateway", "middleware", "prometheus", "redis"}, layers...),
 	"examples/api":        {"", "client", "client/cache", "client/retry", "middleware", "prometheus"},

@@ -5,8 +5,6 @@ import (
 	"context"
 	"maps"
 	"net"
-	"net/http"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,7 +13,6 @@ import (
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 
-	"github.com/ramjet/ramjet/internal/layer"
 	"github.com/ramjet/ramjet/internal/server"
 )
 
@@ -38,8 +35,30 @@ type connection struct {
 	values context.Context // the server's
 	quic   *quic.Conn
 
-	running   atomic.Int32
-	idleSince atomic.Int64 // on the clock of sinceStart
+	running     atomic.Int32
+	deliveredBy atomic.Int64 // its responses so far, on the clock of sinceStart
+}
+
+// Clients are meant to close a connection after GOAWAY, but one that has vanished never will.
+// Nothing says when a client has read a response, and a close may lose what it has not. So
+// Shutdown allows a time for that, which is longer after more than slowOutput.
+const (
+	deliveryTime     = 5 * time.Second
+	slowDeliveryTime = 30 * time.Second
+	slowOutput       = 64 << 10
+	sweepTime        = 500 * time.Millisecond
+)
+
+// answered follows the return of a handler that has written size bytes.
+func (c *connection) answered(size int64) {
+	by := sinceStart() + int64(deliveryTime)
+	if size > slowOutput {
+		by += int64(slowDeliveryTime - deliveryTime)
+	}
+	for was := c.deliveredBy.Load(); was < by && !c.deliveredBy.CompareAndSwap(was, by); {
+		was = c.deliveredBy.Load()
+	}
+	c.running.Add(-1)
 }
 
 type connectionKey struct{}
@@ -60,12 +79,14 @@ func sinceStart() int64 { return int64(time.Since(start)) }
 
 func newCompanion(udp net.PacketConn, settings server.Settings, config *quic.Config) *companion {
 	c := &companion{Settings: settings, udp: udp, conns: map[*connection]struct{}{}, stopped: make(chan struct{})}
+	// A nil one would allow 0-RTT. Without keep-alives, QUIC would end a connection whose
+	// handlers have nothing to say for 30 seconds.
+	config = cmp.Or(config, new(quic.Config)).Clone()
+	config.KeepAlivePeriod = cmp.Or(config.KeepAlivePeriod, 15*time.Second)
 	std := settings.HTTP
 	c.h3 = http3.Server{
 		Handler: c, TLSConfig: settings.TLS, ConnContext: c.track, MaxHeaderBytes: std.MaxHeaderBytes,
-		// Left nil, this would allow 0-RTT. Without keep-alives, QUIC would end a
-		// connection whose handlers have nothing to say for 30 seconds.
-		QUICConfig:        cmp.Or(config, &quic.Config{KeepAlivePeriod: 15 * time.Second}),
+		QUICConfig:        config,
 		ReadHeaderTimeout: settings.HeadTimeout,
 		IdleTimeout:       cmp.Or(std.IdleTimeout, std.ReadTimeout, defaultIdleTimeout),
 	}
@@ -76,11 +97,14 @@ func newCompanion(udp net.PacketConn, settings server.Settings, config *quic.Con
 const defaultIdleTimeout = 2 * time.Minute
 
 func (c *companion) track(ctx context.Context, q *quic.Conn) context.Context {
+	ctx, cancel := context.WithCancelCause(ctx)
+	detach := context.AfterFunc(c.Context, func() { cancel(context.Cause(c.Context)) })
 	conn := &connection{Context: ctx, values: c.Context, quic: q}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.conns[conn] = struct{}{}
 	context.AfterFunc(q.Context(), func() {
+		detach()
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.conns, conn)
@@ -88,49 +112,7 @@ func (c *companion) track(ctx context.Context, q *quic.Conn) context.Context {
 	return conn
 }
 
-func (c *companion) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	conn := r.Context().Value(connectionKey{}).(*connection)
-	conn.running.Add(1)
-	c.Count(1, 0)
-	defer func() {
-		conn.idleSince.Store(sinceStart())
-		conn.running.Add(-1)
-		if p := recover(); p != nil {
-			if c.Count(0, 1); p != http.ErrAbortHandler { //nolint:errorlint // as in net/http, only the value itself is silent
-				c.Logger.Error("http: panic serving", "remote", r.RemoteAddr, "panic", p, "stack", string(debug.Stack()))
-			}
-			panic(http.ErrAbortHandler)
-		}
-	}()
-	if !r.TLS.HandshakeComplete && !layer.IsSafe(r.Method) { // RFC 8470, 3
-		select {
-		case <-conn.quic.HandshakeComplete():
-		case <-r.Context().Done():
-			return
-		}
-	}
-	// These fail only on a stream that has ended.
-	if d := c.HTTP.ReadTimeout; d > 0 {
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(d))
-	}
-	if d := c.HTTP.WriteTimeout; d > 0 {
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(d))
-	}
-	c.HTTP.Handler.ServeHTTP(w, r)
-	if r.MultipartForm != nil {
-		_ = r.MultipartForm.RemoveAll() // nobody is left to tell
-	}
-}
-
 func (c *companion) Serve() error { return c.h3.Serve(c.udp) }
-
-// Clients are meant to close a connection after GOAWAY, but one that has vanished never will.
-// So the server closes one whose handlers all ended quietTime ago, by when their responses
-// have been delivered.
-const (
-	quietTime = 5 * time.Second
-	sweepTime = 500 * time.Millisecond
-)
 
 // Shutdown leaves the connections open if ctx ends first, as Ramjet's does.
 func (c *companion) Shutdown(ctx context.Context) error {
@@ -151,8 +133,7 @@ func (c *companion) Shutdown(ctx context.Context) error {
 			return ctx.Err()
 		case <-sweep.C:
 			c.closeWhere(func(conn *connection) bool {
-				since := conn.idleSince.Load()
-				return conn.running.Load() == 0 && (since == 0 || sinceStart()-since > int64(quietTime))
+				return conn.running.Load() == 0 && sinceStart() > conn.deliveredBy.Load()
 			})
 		}
 	}

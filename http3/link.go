@@ -40,6 +40,13 @@ func (o *origin) learn(port string, life time.Duration) {
 	o.port, o.expires = port, time.Now().Add(life)
 }
 
+// avoid leaves the origin to TCP for a while.
+func (o *origin) avoid() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.brokenUntil = time.Now().Add(brokenTime)
+}
+
 // retire gives l no more requests.
 func (o *origin) retire(l *link) {
 	o.mu.Lock()
@@ -111,11 +118,9 @@ func (t *Transport) dial(o *origin, host string) *link {
 		broken := t.run(ctx, l, addr)
 		end()
 		l.idle.Stop()
-		o.mu.Lock()
 		if broken {
-			o.brokenUntil = time.Now().Add(brokenTime)
+			o.avoid()
 		}
-		o.mu.Unlock()
 		o.retire(l)
 		t.mu.Lock()
 		defer t.mu.Unlock()

@@ -19,7 +19,7 @@ import (
 type Options struct {
 	// QUICConfig, if not nil, tunes QUIC. Its Allow0RTT lets clients send requests before
 	// the handshake has ended. An attacker can replay those, so any with an unsafe method
-	// waits for the handshake.
+	// waits for the handshake. A KeepAlivePeriod of 0 means 15 seconds.
 	QUICConfig *quic.Config
 
 	// Port, if not 0, is the UDP port to announce, for a server behind address translation.
@@ -30,8 +30,14 @@ type Options struct {
 // same number. Responses over TCP announce that by Alt-Svc. The server's Shutdown and Close
 // stop all three protocols.
 //
-// Handler, TLSConfig, the time-outs, MaxHeaderBytes, BaseContext's values and the logger apply
-// to HTTP/3 too. ConnState, ConnContext, ReusePort and MaxRequestsPerConn do not.
+// Handler, TLSConfig, the time-outs, MaxHeaderBytes, BaseContext and the logger apply
+// to HTTP/3 too. ConnState, ConnContext, ReusePort, MaxRequestsPerConn and
+// SetKeepAlivesEnabled do not, and Stats counts its requests but not its connections. With no
+// IdleTimeout or ReadTimeout, an idle connection is closed after 2 minutes. Shutdown closes one
+// that its client has left open 5 seconds after its last handler has returned, or 30 after
+// a response of more than 64 KiB.
+//
+// A request with no Content-Length has a ContentLength of -1, even a GET with no body.
 func ListenAndServeTLS(srv *ramjet.Server, certFile, keyFile string, opts *Options) error {
 	tcp, udp, err := Listen(cmp.Or(srv.Addr, ":https"))
 	if err != nil {

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"maps"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -20,7 +17,6 @@ import (
 
 	"github.com/ramjet/ramjet/client"
 	"github.com/ramjet/ramjet/internal/layer"
-	"github.com/ramjet/ramjet/internal/message"
 	"github.com/ramjet/ramjet/internal/table"
 )
 
@@ -29,11 +25,12 @@ type TransportConfig struct {
 	// TLSConfig is copied. It also serves the default Fallback.
 	TLSConfig *tls.Config
 
-	// QUICConfig, if not nil, tunes QUIC.
+	// QUICConfig, if not nil, tunes QUIC. A MaxIdleTimeout of 0 means 10 seconds, and a
+	// KeepAlivePeriod of 0 two fifths of that.
 	QUICConfig *quic.Config
 
 	// Fallback carries the requests that HTTP/3 does not. If it is nil, it is a
-	// *client.Client of the Transport's own.
+	// *client.Client of the Transport's own. Its dialler and proxy have no say over QUIC.
 	Fallback http.RoundTripper
 
 	// DisableCompression keeps requests from asking for a compressed response, which is
@@ -46,7 +43,8 @@ type TransportConfig struct {
 //
 // Everything else goes over TCP: an origin's first request, upgrades, requests for which the
 // environment names a proxy, and for 5 minutes those to an origin that QUIC has failed to
-// reach. No request waits more than 300 ms to find that out.
+// reach. No request waits more than 300 ms for a QUIC handshake. A connection that falls
+// silent later is given up after QUICConfig.MaxIdleTimeout.
 type Transport struct {
 	cfg      TransportConfig
 	fallback layer.Next
@@ -79,7 +77,11 @@ func NewTransport(cfg TransportConfig) (*Transport, error) {
 	cfg.TLSConfig = cmp.Or(cfg.TLSConfig.Clone(), new(tls.Config))
 	cfg.TLSConfig.NextProtos = []string{http3.NextProtoH3}
 	// A path that has stopped carrying UDP shows only as silence, so that is not borne for long.
-	cfg.QUICConfig = cmp.Or(cfg.QUICConfig, &quic.Config{MaxIncomingStreams: -1, MaxIdleTimeout: 10 * time.Second, KeepAlivePeriod: 4 * time.Second})
+	q := cmp.Or(cfg.QUICConfig, new(quic.Config)).Clone()
+	q.MaxIdleTimeout = cmp.Or(q.MaxIdleTimeout, 10*time.Second)
+	q.KeepAlivePeriod = cmp.Or(q.KeepAlivePeriod, q.MaxIdleTimeout*2/5)
+	q.MaxIncomingStreams = -1 // RFC 9114, 6.1: a server opens none
+	cfg.QUICConfig = q
 	t.cfg, t.fallback = cfg, layer.NewNext(cfg.Fallback)
 	t.life, t.end = context.WithCancel(context.Background())
 	return t, nil
@@ -114,57 +116,6 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	return resp, nil
-}
-
-// tryHTTP3 returns a response, or a request to make over TCP, or neither and an error.
-func (t *Transport) tryHTTP3(o *origin, req *http.Request) (resp *http.Response, again *http.Request, err error) {
-	if req.Method == http.MethodConnect || message.HasToken(layer.Field(req.Header, "Connection"), "upgrade") {
-		return nil, req, nil
-	}
-	l := t.linkTo(req.Context(), o, req.URL.Hostname())
-	if l == nil {
-		return nil, req, nil
-	}
-	var sent atomic.Bool
-	out := req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}))
-	var loan *layer.Loan
-	if out.Body = nil; layer.HasBody(req) {
-		loan = layer.Lend(req.Body)
-		out.Body = loan
-		defer loan.Give()
-	}
-	if resp, err = l.client.RoundTrip(out); err == nil {
-		resp.Request = req
-		layer.OnClose(resp, sync.OnceFunc(l.release))
-		return resp, nil, nil
-	}
-	if loan != nil {
-		defer loan.Close() // quic-go does not, if it gets no stream
-	}
-	defer l.release()
-	failure := layer.Describe(req, err)
-	h3Err, isH3 := errors.AsType[*http3.Error](err)
-	failure.Sent = sent.Load() && !(isH3 && h3Err.ErrorCode == http3.ErrCodeRequestRejected)
-	lost := l.conn.Context().Err() != nil
-	switch {
-	case req.Context().Err() != nil:
-		return nil, nil, failure
-	case t.life.Err() != nil:
-		failure.Err = client.ErrClosed
-		return nil, nil, failure
-	case !failure.Sent || lost:
-		o.retire(l)
-	}
-	switch {
-	case failure.Sent && !(lost && layer.IsSafe(req.Method)):
-	case loan == nil || loan.TakeBack():
-		again = req
-	case req.GetBody != nil:
-		if body, err := req.GetBody(); err == nil {
-			again = layer.WithBody(req, body)
-		}
-	}
-	return nil, again, failure
 }
 
 // CloseIdleConnections closes the connections that carry no request, over TCP too.

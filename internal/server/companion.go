@@ -29,7 +29,7 @@ type Settings struct {
 	HTTP    *http.Server
 	TLS     *tls.Config
 	Logger  *slog.Logger
-	Context context.Context // whose values each request's should have
+	Context context.Context // the base of each request's
 
 	// HeadTimeout bounds a request's head, if it is positive.
 	HeadTimeout time.Duration
@@ -67,11 +67,11 @@ func (v *service) accompany(p *Paired, l *listener, accept func() error) error {
 	if s.Stopping() {
 		return err
 	}
-	_ = other.Close() // there is an error to report already
 	select {
-	case err = <-failed:
+	case err = <-failed: // looked at first, since closing the other can make it fail too
 	default:
 	}
+	_ = other.Close() // there is an error to report already
 	return err
 }
 

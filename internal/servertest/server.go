@@ -1,5 +1,5 @@
 // Package servertest runs one test body against net/http and against each of
-// Ramjet's engines, in cleartext and over TLS, with HTTP/1.1 or HTTP/2.
+// Ramjet's engines, in cleartext and over TLS, with HTTP/1.1, HTTP/2 or HTTP/3.
 //
 // Servers listen on the loopback interface and stop when their test ends. A
 // Ramjet server that leaves a goroutine or a connection behind fails the test.
@@ -37,6 +37,7 @@ type Mode struct {
 	Impl Impl
 	TLS  bool
 	H2   bool // by ALPN with TLS, else by prior knowledge
+	H3   bool // beside the other two; needs TLS, and Ramjet
 }
 
 func (m Mode) String() string {
@@ -44,15 +45,19 @@ func (m Mode) String() string {
 	if m.H2 {
 		name += "-h2"
 	}
+	if m.H3 {
+		name += "-h3"
+	}
 	if m.TLS {
 		name += "-tls"
 	}
 	return name
 }
 
-// Oracle returns the mode in which net/http speaks the same protocol as m.
+// Oracle returns the mode in which net/http speaks the same protocol as m, or HTTP/2
+// in place of HTTP/3.
 func (m Mode) Oracle() Mode {
-	m.Impl = NetHTTP
+	m.Impl, m.H2, m.H3 = NetHTTP, m.H2 || m.H3, false
 	return m
 }
 
@@ -160,6 +165,9 @@ func New(t testing.TB, m Mode, h http.Handler, configure ...func(*ramjet.Server)
 // Start returns a server for h that is serving on a free port of 127.0.0.1.
 func Start(t testing.TB, m Mode, h http.Handler, configure ...func(*ramjet.Server)) *Server {
 	t.Helper()
+	if m.H3 {
+		return startH3(t, m, h, configure)
+	}
 	ln := Listen(t) // first, so that clean-up leaves closing it to the server
 	s := New(t, m, h, configure...)
 	s.Start(ln)
@@ -215,6 +223,9 @@ func (s *Server) URL(path string) string {
 // Client returns a client of its own pool that trusts the server's certificate
 // and speaks the mode's protocol.
 func (s *Server) Client() *http.Client {
+	if s.Mode.H3 {
+		return &http.Client{Transport: H3Transport(s.t), Timeout: Patience}
+	}
 	tr := &http.Transport{TLSClientConfig: ClientTLS(), MaxIdleConnsPerHost: 64}
 	if s.Mode.H2 {
 		tr.TLSClientConfig, tr.Protocols = H2TLS(), new(http.Protocols)
