@@ -126,7 +126,7 @@ func TestContextsOfConcurrentRequestsStayApart(t *testing.T) {
 func TestContextSlowReaderSlowsItsWriter(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, serve routerServe) {
 		var total, bound int64 = 128 << 20, 64 << 20 // the bound is far above what sockets buffer
-		if strings.Contains(t.Name(), "-h2") {
+		if strings.Contains(t.Name(), "-h2") || strings.Contains(t.Name(), "-h3") {
 			total, bound = 4<<20, 1<<20 // or what the window allows
 		}
 		var read atomic.Int64

@@ -74,7 +74,7 @@ func TestContextKnowsBothAddresses(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, serve routerServe) {
 		p := serve(r)
 		p.connect()
-		p.check(routerCall{send: "GET /", status: 200, want: fmt.Sprintln(p.conn.LocalAddr(), p.conn.RemoteAddr())})
+		p.check(routerCall{send: "GET /", status: 200, want: fmt.Sprintln(p.localAddr(), p.server.Addr)})
 	})
 }
 
@@ -197,7 +197,7 @@ func TestContextReportsACutBody(t *testing.T) {
 		p.write("half.")
 		routerAwait(t, began)
 		p.disconnect()
-		if err := routerAwait(t, errs); err == nil || !p.server.Mode.H2 && !errors.Is(err, io.ErrUnexpectedEOF) {
+		if err := routerAwait(t, errs); err == nil || p.speaksHTTP1() && !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("BodyBytes: %v, want an unexpected EOF", err)
 		}
 	})

@@ -28,7 +28,7 @@ type routerCall struct {
 type routerServe func(http.Handler) *routerPeer
 
 // onEveryServer runs test on net/http and both engines, with and without TLS,
-// over HTTP/1.1 and HTTP/2.
+// over HTTP/1.1 and HTTP/2, and on Ramjet over HTTP/3.
 func onEveryServer(t *testing.T, test func(*testing.T, routerServe)) {
 	t.Helper()
 	run := func(t *testing.T, m servertest.Mode) {
@@ -36,7 +36,7 @@ func onEveryServer(t *testing.T, test func(*testing.T, routerServe)) {
 	}
 	// In turn, since twelve large uploads at once can outlast the patience under -race.
 	servertest.Run(t, servertest.Modes(), run)
-	servertest.Run(t, servertest.H2(servertest.Modes()), run)
+	servertest.Run(t, append(servertest.H2(servertest.Modes()), servertest.H3()), run)
 }
 
 // checkCalls makes the calls in order on every server. Each must answer as
@@ -52,11 +52,11 @@ func checkCalls(t *testing.T, h http.Handler, calls []routerCall) {
 		}
 		answers.Store(p.server.Mode, all)
 	})
-	for _, m := range servertest.WithH2(servertest.Engines()) {
+	for _, m := range append(servertest.WithH2(servertest.Engines()), servertest.H3()) {
 		got, ok1 := answers.Load(m)
 		want, ok2 := answers.Load(m.Oracle())
 		for i := 0; ok1 && ok2 && i < len(calls); i++ {
-			if got, want := got.([]string)[i], want.([]string)[i]; got != want {
+			if got, want := got.([]string)[i], want.([]string)[i]; got != want && !(m.H3 && calls[i].cut) {
 				t.Errorf("%s: %v answers\n%s\nbut net/http\n%s", calls[i].send, m, got, want)
 			}
 		}
@@ -66,12 +66,15 @@ func checkCalls(t *testing.T, h http.Handler, calls []routerCall) {
 // check makes a call, and returns the part of the answer that servers must agree on.
 func (p *routerPeer) check(call routerCall) string {
 	p.t.Helper()
-	if call.h1Only && p.server.Mode.H2 {
+	if call.h1Only && !p.speaksHTTP1() {
 		return ""
 	}
 	res := p.exchange(call)
+	if call.cut && res.Cut && p.server.Mode.H3 && strings.HasPrefix(call.want, res.Body) && (res.Status == 0 || res.Status == call.status) {
+		return "" // RFC 9000, 3.2: a reset may overtake what was sent before it
+	}
 	refused := call.body != "" && res.Status >= 400
-	if !p.server.Mode.H2 && (res.Cut || refused || res.Header.Get("Connection") == "close") {
+	if p.speaksHTTP1() && (res.Cut || refused || res.Header.Get("Connection") == "close") {
 		p.disconnect()
 	}
 
@@ -95,6 +98,7 @@ func (p *routerPeer) check(call routerCall) string {
 	// So is framing: a Router states no length to a writer that may compress.
 	res.Header.Del("Content-Length")
 	res.Header.Del("Transfer-Encoding")
+	res.Line = strings.Replace(res.Line, "HTTP/3", "HTTP/2", 1) // its oracle
 	return res.String()
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -26,12 +27,26 @@ type routerPeer struct {
 	h2      *servertest.Peer
 	current *servertest.Stream
 	chunked bool
+
+	h3   *servertest.H3Peer
+	call *servertest.H3Call
+}
+
+func (p *routerPeer) speaksHTTP1() bool { return !p.server.Mode.H2 && !p.server.Mode.H3 }
+
+func (p *routerPeer) localAddr() net.Addr {
+	if p.h3 != nil {
+		return p.h3.QUIC.LocalAddr()
+	}
+	return p.conn.LocalAddr()
 }
 
 func (p *routerPeer) connect() {
 	p.t.Helper()
 	switch {
-	case p.conn != nil:
+	case p.conn != nil || p.h3 != nil:
+	case p.server.Mode.H3:
+		p.h3 = p.server.H3Peer()
 	case p.server.Mode.H2:
 		p.h2 = p.server.Peer(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 256 << 10})
 		p.h2.Grant(256 << 10)
@@ -42,6 +57,11 @@ func (p *routerPeer) connect() {
 }
 
 func (p *routerPeer) disconnect() {
+	if p.h3 != nil {
+		p.h3.Hangup()
+		p.h3 = nil
+		return
+	}
 	p.conn.Raw.Close()
 	p.conn = nil
 }
@@ -54,7 +74,7 @@ func (p *routerPeer) begin(call routerCall, length int) {
 	if length > 0 {
 		lines = append(lines, fmt.Sprint("Content-Length: ", length))
 	}
-	if p.h2 == nil {
+	if p.speaksHTTP1() {
 		if p.chunked = length < 0; p.chunked {
 			lines = append(lines, "Transfer-Encoding: chunked")
 		}
@@ -67,6 +87,10 @@ func (p *routerPeer) begin(call routerCall, length int) {
 		host, path, _ = strings.Cut(rest, "/")
 		path = "/" + path
 	}
+	if p.h3 != nil {
+		p.call = p.h3.Begin(method, host, path, length, call.header...)
+		return
+	}
 	fields := []string{":method: " + method, ":scheme: https", ":authority: " + host, ":path: " + path}
 	for _, line := range lines {
 		name, value, _ := strings.Cut(line, ":")
@@ -78,6 +102,8 @@ func (p *routerPeer) begin(call routerCall, length int) {
 // write sends a part of the body. The server may refuse it.
 func (p *routerPeer) write(s string) {
 	switch {
+	case p.h3 != nil:
+		say(p.call.Body, s)
 	case p.h2 != nil:
 		p.current.Send(s)
 	case p.chunked && s != "":
@@ -89,7 +115,9 @@ func (p *routerPeer) write(s string) {
 
 // end follows the last part of a body.
 func (p *routerPeer) end() {
-	if p.h2 != nil {
+	if p.h3 != nil {
+		p.call.Body.Close()
+	} else if p.h2 != nil {
 		p.current.End()
 	} else if p.chunked {
 		say(p.conn, lastChunk)
@@ -99,6 +127,13 @@ func (p *routerPeer) end() {
 // stream reads a response's head and leaves its body to the caller.
 func (p *routerPeer) stream() *http.Response {
 	p.t.Helper()
+	if p.h3 != nil {
+		resp, err := p.call.Head()
+		if err != nil {
+			p.t.Fatal(err)
+		}
+		return resp
+	}
 	if p.h2 != nil {
 		if p.current.Await(0).Head == nil {
 			p.t.Fatalf("got\n%v", p.current)
@@ -133,6 +168,9 @@ func (p *routerPeer) exchange(call routerCall) *servertest.Response {
 	var sending sync.WaitGroup
 	sending.Go(sendBody)
 	defer sending.Wait()
+	if p.h3 != nil {
+		return p.call.Response()
+	}
 	method, _, _ := strings.Cut(call.send, " ")
 	res, err := servertest.ReadResponse(p.conn.Reader, method)
 	if errors.Is(err, servertest.ErrNoResponse) {

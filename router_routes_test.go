@@ -130,7 +130,7 @@ func TestRouterSplitsBeforeItDecodes(t *testing.T) {
 		{send: "GET http://app.test/a/b", status: 200, want: "/a/b||/a/b"},
 	})
 	onEveryServer(t, func(_ *testing.T, serve routerServe) {
-		if p := serve(r); p.server.Mode.H2 {
+		if p := serve(r); !p.speaksHTTP1() {
 			p.check(routerCall{send: "GET /bad%zz", cut: true})
 		} else {
 			p.check(routerCall{send: "GET /bad%zz", status: 400}) // each server has its own words
