@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -64,6 +65,17 @@ func (g *Gateway) outgoing(w http.ResponseWriter, r *http.Request) (*http.Reques
 		h["User-Agent"] = o.values[4:] // keeps the client from adding its own
 	}
 
+	if hidesEmptyBody(r) {
+		body := bufio.NewReaderSize(r.Body, 0)
+		if _, err := body.Peek(1); err == io.EOF {
+			out.Body, out.ContentLength = nil, 0
+			return out, 0
+		} else if err != nil {
+			return nil, http.StatusBadRequest
+		}
+		out.Body = inboundBody{body, r.Trailer}
+		return out, 0
+	}
 	switch {
 	case !layer.HasBody(r) || r.ContentLength == 0 && r.Trailer == nil:
 		out.Body = nil
@@ -79,6 +91,13 @@ func (g *Gateway) outgoing(w http.ResponseWriter, r *http.Request) (*http.Reques
 		out.Body = inboundBody{r.Body, r.Trailer}
 	}
 	return out, 0
+}
+
+// hidesEmptyBody reports whether r most likely has no body, though only reading can tell:
+// HTTP/3 does not mark a head as the whole of its request. Methods that are meant to have
+// one are not waited for, since their senders may want the response to begin first.
+func hidesEmptyBody(r *http.Request) bool {
+	return r.ProtoMajor == 3 && r.ContentLength < 0 && layer.HasBody(r) && (layer.IsSafe(r.Method) || r.Method == http.MethodDelete)
 }
 
 // maxPasses is how many gateways a request may pass before it is taken to be going round.
