@@ -56,7 +56,7 @@ func checkCalls(t *testing.T, h http.Handler, calls []routerCall) {
 		got, ok1 := answers.Load(m)
 		want, ok2 := answers.Load(m.Oracle())
 		for i := 0; ok1 && ok2 && i < len(calls); i++ {
-			if got, want := got.([]string)[i], want.([]string)[i]; got != want && !(m.H3 && calls[i].cut) {
+			if got, want := got.([]string)[i], want.([]string)[i]; got != want && (!m.H3 || !calls[i].cut) {
 				t.Errorf("%s: %v answers\n%s\nbut net/http\n%s", calls[i].send, m, got, want)
 			}
 		}
