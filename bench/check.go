@@ -50,7 +50,15 @@ func (r request) verify(resp *http.Response) error {
 	if n, err := io.CopyN(io.Discard, resp.Body, r.download); err != nil {
 		return fmt.Errorf("%s: got %d and %d of %d bytes: %w", r.path, resp.StatusCode, n, r.download, err)
 	}
-	b, err := io.ReadAll(io.LimitReader(resp.Body, 1<<10))
+	if r.file > 0 {
+		r.body = string(fileContent(r.file))
+	}
+	for _, name := range r.replyHeaders {
+		if resp.Header.Get(name) == "" {
+			return fmt.Errorf("%s: the reply has no %s", r.path, name)
+		}
+	}
+	b, err := io.ReadAll(io.LimitReader(resp.Body, int64(len(r.body))+1<<10))
 	if err != nil {
 		return err
 	}
@@ -61,7 +69,7 @@ func (r request) verify(resp *http.Response) error {
 		body = strings.TrimSuffix(body, "\n")
 	}
 	if resp.StatusCode != http.StatusOK || contentType != r.contentType || body != r.body {
-		return fmt.Errorf("%s: got %d, %q, %q; want 200, %q, %q", r.path, resp.StatusCode, contentType, body, r.contentType, r.body)
+		return fmt.Errorf("%s: got %d, %q, %.80q; want 200, %q, %.80q", r.path, resp.StatusCode, contentType, body, r.contentType, r.body)
 	}
 	return nil
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/ramjet/ramjet/bench/internal/app"
 	"github.com/ramjet/ramjet/bench/internal/backend"
 	"github.com/ramjet/ramjet/bench/internal/caller"
+	"github.com/ramjet/ramjet/bench/internal/canned"
+	"github.com/ramjet/ramjet/bench/internal/drive"
 )
 
 // The harness starts its own executable as "bench child SPEC" to get a server,
@@ -19,10 +21,11 @@ import (
 const (
 	childCommand = "child"
 	backendName  = "backend"
+	cannedName   = "canned"
 )
 
-// A spec tells a child what to be: one of app.Servers or app.Gateways, the backend,
-// nghttpd or nginx.
+// A spec tells a child what to be: one of app.Servers, the backend, the canned
+// server, another's program, a client or a load generator.
 type spec struct {
 	Name string
 	app.Config
@@ -31,19 +34,16 @@ type spec struct {
 	Caller  *caller.Config
 	Profile string
 
-	dir string // for the files of nghttpd and nginx
-}
+	Drive *drive.Config
+	Reply canned.Reply
 
-// foreign reports whether the child is another's program, which does not obey its input.
-func (s spec) foreign() bool { return s.Name == nghttpdName || s.Name == nginxName }
+	dir string // for the files of others' programs
+}
 
 // command returns the command line that starts the child.
 func (s spec) command() ([]string, error) {
-	switch s.Name {
-	case nghttpdName:
-		return nghttpdCommand(s)
-	case nginxName:
-		return nginxCommand(s)
+	if s.foreign() {
+		return s.foreignCommand()
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -63,11 +63,19 @@ func runChild(arg string) error {
 	if s.Caller != nil {
 		return runCaller(s)
 	}
-	serve := app.Servers[s.Name]
-	if gateway := app.Gateways[s.Name]; gateway != nil {
-		serve = gateway
-	} else if s.Name == backendName {
+	if s.Drive != nil {
+		r, err := drive.Run(*s.Drive)
+		if err != nil {
+			return err
+		}
+		return json.NewEncoder(os.Stdout).Encode(r)
+	}
+	serve := app.Servers[s.Kind][s.Name]
+	switch s.Name {
+	case backendName:
 		serve = func(cfg app.Config) error { return backend.Serve(cfg.Addr) }
+	case cannedName:
+		serve = func(cfg app.Config) error { return canned.Serve(cfg.Addr, cfg.HTTP2, s.Reply) }
 	}
 	if serve == nil {
 		return fmt.Errorf("unknown server %q", s.Name)

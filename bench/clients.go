@@ -6,10 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/ramjet/ramjet/bench/internal/app"
 	"github.com/ramjet/ramjet/bench/internal/caller"
@@ -34,7 +32,21 @@ var clientScenarios = []clientScenario{
 	{"client-layers", "RoundTrip with retry, breaker and rate limit, 64 callers", caller.Config{Callers: 64}, []string{"ramjet-layers", "ramjet-direct"}, 0.91},
 }
 
-func (h *harness) measureClients(ctx context.Context, sc clientScenario) (rows [][]string, err error) {
+func (sc clientScenario) contest() contest {
+	return contest{sc.clients[0], sc.clients[1], perCPU, targets{sc.clients[1]: sc.target}}
+}
+
+func (sc clientScenario) experiment() experiment {
+	return experiment{
+		name: sc.name, about: sc.about, contest: sc.contest(), head: cpuHead,
+		measure: func(h *harness, ctx context.Context) ([]series, error) { return h.measureClients(ctx, sc) },
+		rows: func(all []series) [][]string {
+			return sc.contest().rows([]string{titleOf(sc.name, sc.about)}, all, cpuCells)
+		},
+	}
+}
+
+func (h *harness) measureClients(ctx context.Context, sc clientScenario) (_ []series, err error) {
 	server, err := start(ctx, h.loadCPU, spec{Name: "ramjet", Config: app.Config{HTTP2: sc.H2}})
 	if err != nil {
 		return nil, err
@@ -45,20 +57,10 @@ func (h *harness) measureClients(ctx context.Context, sc clientScenario) (rows [
 	} else if sc.Fresh {
 		sc.URL = server.url(app.FreshPath)
 	}
-	all := make([]series, len(sc.clients))
-	for i, name := range sc.clients {
-		all[i] = series{name, make([][]result, 1)}
-	}
-	for round := range h.rounds {
-		for _, i := range turns(len(all), round) {
-			r, err := h.runClient(ctx, sc, all[i].server)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", all[i].server, err)
-			}
-			all[i].loads[0] = append(all[i].loads[0], r)
-		}
-	}
-	return speedRows(scenario{name: sc.name, loads: make([]load, 1), metric: perCPU, target: sc.target}, sc.clients[0], sc.clients[1], all), nil
+	return h.inTurns(sc.name, sc.contest(), sc.clients, h.rounds, func(i int) ([]result, error) {
+		r, err := h.runClient(ctx, sc, sc.clients[i])
+		return []result{r}, err
+	})
 }
 
 // runClient makes one run, in a process of its own.
@@ -67,20 +69,7 @@ func (h *harness) runClient(ctx context.Context, sc clientScenario, name string)
 	if h.profileDir != "" {
 		s.Profile = filepath.Join(h.profileDir, sc.name+"-"+name+".prof")
 	}
-	command, err := s.command()
-	if err != nil {
-		return result{}, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, sc.Duration+10*time.Second)
-	defer cancel()
-	cmd := pinned(ctx, h.serverCPU, command)
-	cmd.Stderr = os.Stderr
-	out, err := cmd.Output()
-	var r caller.Result
-	if err == nil {
-		err = json.Unmarshal(out, &r)
-	}
-	return result{requests: r.Requests, elapsed: r.Elapsed, cpu: r.CPU}, err
+	return runToEnd(ctx, h.serverCPU, sc.Duration, s)
 }
 
 // runCaller is the child's side of runClient.

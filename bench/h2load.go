@@ -90,5 +90,5 @@ func parseH2load(out string, bodySize int64) (result, error) {
 		return result{}, fmt.Errorf("h2load: only %.0f bytes in %.0f replies of %d", data, succeeded, bodySize)
 	}
 	// The rate has more digits than the time that is printed beside it.
-	return result{requests: int64(succeeded), elapsed: time.Duration(succeeded / perSecond * float64(time.Second))}, nil
+	return result{Requests: int64(succeeded), Elapsed: time.Duration(succeeded / perSecond * float64(time.Second))}, nil
 }

@@ -25,7 +25,7 @@ traffic: 40.04KB (41000) total, 9.77KB (10000) headers (space savings 93.50%), 1
 `
 
 func TestParseH2load(t *testing.T) {
-	want := result{requests: 1000, elapsed: 2 * time.Second}
+	want := result{Requests: 1000, Elapsed: 2 * time.Second}
 	if got, err := parseH2load(h2loadOutput, 13); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
@@ -64,9 +64,9 @@ func h2Harness(t *testing.T) (*harness, generator) {
 	h, err := newHarness(options{})
 	require(err)
 	t.Cleanup(h.close)
-	_, err = nghttpdCommand(spec{Config: app.Config{Addr: "127.0.0.1:0"}, dir: h.dir})
+	_, err = findServer(nghttpdName)
 	require(err)
-	gen, err := h.generatorFor(scenario{h2: true})
+	gen, err := newH2load(h.dir, h.loadCPU)
 	require(err)
 	return h, gen
 }

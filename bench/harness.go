@@ -19,7 +19,7 @@ import (
 type harness struct {
 	options
 	serverCPU, loadCPU string
-	dir                string // temporary: the certificate, and files for wrk, h2load and nghttpd
+	dir                string // temporary: the certificate, and files for others' programs
 	cert, key          string
 	client, h2Client   *http.Client // for checks, never for load
 }
@@ -62,7 +62,10 @@ func newClient(roots *x509.CertPool, p *http.Protocols) *http.Client {
 	}
 }
 
-func (h *harness) generatorFor(sc scenario) (generator, error) {
+func (h *harness) generatorFor(sc scenario, p *process) (generator, error) {
+	if sc.driver() != "" {
+		return driver{p, h.loadCPU}, nil
+	}
 	if sc.h2 {
 		return newH2load(h.dir, h.loadCPU)
 	}

@@ -3,15 +3,19 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/ramjet/ramjet/bench/internal/app"
+	"github.com/ramjet/ramjet/bench/internal/canned"
+	"github.com/ramjet/ramjet/bench/internal/drive"
 )
 
 // warmUp lets a server grow its heap, stacks and pools before it is measured.
@@ -23,27 +27,32 @@ type generator interface {
 }
 
 // A result is one load's figures from one run.
-type result struct {
-	requests int64
-	elapsed  time.Duration
-	p50, p99 time.Duration // zero if the generator cannot tell
-	cpu      time.Duration // the server's, for all loads together; not set by the generator
-}
+type result = drive.Result
 
-// A series is one server's results in a scenario, by load and then by round.
+// A series is one contestant's results in a scenario, by load and then by round.
 type series struct {
-	server string
-	loads  [][]result
+	Name  string
+	Loads [][]result
 }
 
 // measure runs a scenario. Its servers all stay up throughout, since an idle
 // one costs nothing and restarting would put time between paired runs.
 func (h *harness) measure(ctx context.Context, sc scenario) (all []series, err error) {
-	base := spec{Config: app.Config{HTTP2: sc.h2, Transfer: h2Transfer}, dir: h.dir}
+	first := sc.loads[0]
+	base := spec{
+		Config: app.Config{Kind: sc.kind, HTTP2: sc.h2, Transfer: h2Transfer, Broadcast: sc.driver() == drive.Broadcast},
+		Reply:  canned.Reply{Type: first.contentType, Body: first.body, Close: slices.Contains(first.headers, closeHeader)},
+		dir:    h.dir,
+	}
+	if sc.kind == app.Files {
+		if base.Root, err = h.deploy(first.request); err != nil {
+			return nil, err
+		}
+	}
 	if sc.tls {
 		base.Cert, base.Key = h.cert, h.key
 	}
-	if sc.callsBackend() || sc.gateway {
+	if sc.callsBackend() || sc.kind == app.Gateway {
 		var p *process
 		if p, err = h.startBackend(ctx, sc); err != nil {
 			return nil, err
@@ -52,8 +61,9 @@ func (h *harness) measure(ctx context.Context, sc scenario) (all []series, err e
 		base.Backend = p.Addr
 	}
 
+	names := slices.DeleteFunc(slices.Clone(sc.servers(h.servers)), lacking)
 	var servers []*process
-	for _, name := range sc.servers(h.servers) {
+	for _, name := range names {
 		base.Name = name
 		var p *process
 		if p, err = start(ctx, h.cpusFor(sc), base); err != nil {
@@ -64,23 +74,23 @@ func (h *harness) measure(ctx context.Context, sc scenario) (all []series, err e
 			return nil, fmt.Errorf("%s: %w", p.Name, err)
 		}
 		servers = append(servers, p)
-		all = append(all, series{p.Name, make([][]result, len(sc.loads))})
 	}
+	rounds, length := sc.runs(h.rounds, h.duration)
+	return h.inTurns(sc.name, sc.contest(), names, rounds, func(i int) ([]result, error) {
+		return h.runOnce(ctx, sc, servers[i], length)
+	})
+}
 
-	for round := range h.rounds {
-		for _, i := range turns(len(servers), round) {
-			results, err := h.runOnce(ctx, sc, servers[i], sc.runLength(h.duration))
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", servers[i].Name, err)
-			}
-			for l, r := range results {
-				all[i].loads[l] = append(all[i].loads[l], r)
-				h.logf("%s, round %d, %s: %d requests in %v, CPU %v, p99 %v",
-					sc.name, round+1, servers[i].Name, r.requests, r.elapsed, r.cpu, r.p99)
-			}
-		}
+// lacking reports, with a note, whether a server is the optional h2o and is not installed.
+func lacking(name string) bool {
+	if name != h2oName {
+		return false
 	}
-	return all, nil
+	_, err := findServer(name)
+	if err != nil {
+		log.Printf("leaving out %s: %v", name, err)
+	}
+	return err != nil
 }
 
 func (h *harness) cpusFor(sc scenario) string {
@@ -92,7 +102,7 @@ func (h *harness) cpusFor(sc scenario) string {
 
 // startBackend runs what the servers call on the load's core, to leave theirs alone.
 func (h *harness) startBackend(ctx context.Context, sc scenario) (*process, error) {
-	if sc.gateway {
+	if sc.kind == app.Gateway {
 		return start(ctx, h.loadCPU, spec{Name: "ramjet"})
 	}
 	p, err := start(ctx, h.loadCPU, spec{Name: backendName})
@@ -109,16 +119,20 @@ func (h *harness) startBackend(ctx context.Context, sc scenario) (*process, erro
 
 // prepare warms a server up, and then starts its profile if one is wanted.
 func (h *harness) prepare(ctx context.Context, sc scenario, p *process) error {
-	if _, err := h.runOnce(ctx, sc, p, warmUp); err != nil || h.profileDir == "" || p.foreign() {
+	d := warmUp
+	if sc.driver() != "" {
+		d /= 4 // only wrk and h2load need whole seconds
+	}
+	if _, err := h.runOnce(ctx, sc, p, d); err != nil || h.profileDir == "" || p.foreign() {
 		return err
 	}
 	return p.profile(filepath.Join(h.profileDir, sc.name+"-"+p.Name+".prof"))
 }
 
 // runOnce puts all the scenario's loads on p at once, between two checks.
-// The CPU time covers just the generator's run, opening its connections included.
+// Unless the generator gives the CPU time, that covers its whole run, opening its connections included.
 func (h *harness) runOnce(ctx context.Context, sc scenario, p *process, d time.Duration) ([]result, error) {
-	gen, err := h.generatorFor(sc)
+	gen, err := h.generatorFor(sc, p)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +154,7 @@ func (h *harness) runOnce(ctx context.Context, sc scenario, p *process, d time.D
 		return nil, err
 	}
 	for i := range results {
-		results[i].cpu = after - before
+		results[i].CPU = cmp.Or(results[i].CPU, after-before)
 	}
 	if err := h.checkAll(ctx, sc, p); err != nil {
 		return nil, fmt.Errorf("after the run: %w", err)
@@ -149,6 +163,9 @@ func (h *harness) runOnce(ctx context.Context, sc scenario, p *process, d time.D
 }
 
 func (h *harness) checkAll(ctx context.Context, sc scenario, p *process) error {
+	if sc.kind == app.WebSocket || sc.kind == app.HTTP3 {
+		return nil // their generators check every reply
+	}
 	for _, l := range sc.loads {
 		if err := h.check(ctx, p, l.request); err != nil {
 			return err

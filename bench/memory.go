@@ -9,9 +9,12 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ramjet/ramjet/bench/internal/app"
+	"github.com/ramjet/ramjet/bench/internal/drive"
 )
 
 // A memoryScenario takes one figure, in bytes, from a fresh server. Memory
@@ -20,8 +23,9 @@ type memoryScenario struct {
 	name, about string
 	measure     func(*harness, context.Context, *process) (int64, error)
 	servers     []string // unless others are chosen
+	kind        app.Kind
 	stream      bool
-	target      int64 // the most for ramjet
+	target      int64 // the most for ramjet; 0 for less than every rival
 }
 
 const idleConnections = 10_000
@@ -39,20 +43,45 @@ var memoryScenarios = []memoryScenario{
 		name: "download", about: "peak resident memory during a 1 GiB download", measure: (*harness).download,
 		servers: []string{"ramjet", "fasthttp", "nethttp"}, target: 100 << 20,
 	},
+	{
+		name: "ws-idle", about: "resident bytes per idle WebSocket after one echo, at 10,000", measure: (*harness).idleWebSockets,
+		servers: webSocketServers, kind: app.WebSocket,
+	},
 }
 
-// measureMemory returns a row for each server.
-func (h *harness) measureMemory(ctx context.Context, sc memoryScenario) ([][]string, error) {
+func (sc memoryScenario) experiment() experiment {
+	return experiment{
+		name: sc.name, about: sc.about, head: memoryHead, rows: sc.rows,
+		measure: func(h *harness, ctx context.Context) ([]series, error) { return h.measureMemory(ctx, sc) },
+	}
+}
+
+func (sc memoryScenario) rows(all []series) (rows [][]string) {
+	title := titleOf(sc.name, sc.about)
+	for _, s := range all {
+		bytes, met, target := s.Loads[0][0].Bytes, true, ""
+		if s.Name == "ramjet" && sc.target > 0 {
+			met = bytes <= sc.target
+			target = verdict(size(sc.target), met)
+		} else if s.Name == "ramjet" {
+			met = !slices.ContainsFunc(all, func(o series) bool { return !strings.HasPrefix(o.Name, "ramjet") && o.Loads[0][0].Bytes <= bytes })
+			target = verdict("below every rival", met)
+		}
+		rows, title = append(rows, []string{title, s.Name, boldUnless(met, size(bytes)), target}), ""
+	}
+	return rows
+}
+
+func (h *harness) measureMemory(ctx context.Context, sc memoryScenario) (all []series, err error) {
 	servers := h.servers
 	if servers == nil {
 		servers = sc.servers
 	}
-	var rows [][]string
 	for _, name := range servers {
-		if name == nghttpdName {
-			continue // it has no HTTP/1.1
+		if app.Servers[sc.kind][name] == nil {
+			continue
 		}
-		p, err := start(ctx, h.serverCPU, spec{Name: name, Config: app.Config{Stream: sc.stream, Transfer: hugeTransfer}})
+		p, err := start(ctx, h.serverCPU, spec{Name: name, Config: app.Config{Kind: sc.kind, Stream: sc.stream, Transfer: hugeTransfer}})
 		if err != nil {
 			return nil, err
 		}
@@ -60,20 +89,31 @@ func (h *harness) measureMemory(ctx context.Context, sc memoryScenario) ([][]str
 		if err := errors.Join(err, p.stop()); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		var target string
-		if name == "ramjet" {
-			target = verdict(size(sc.target), bytes <= sc.target)
-		}
-		rows = append(rows, []string{sc.name, name, size(bytes), target})
+		all = append(all, series{name, [][]result{{{Bytes: bytes}}}})
 	}
-	return rows, nil
+	return all, nil
 }
 
-// idle returns how much the resident set grows for each connection that has
-// made one request and stays open. No collection is forced, as none would be in
+func (h *harness) idle(_ context.Context, p *process) (int64, error) {
+	in := bufio.NewReader(nil)
+	dial := func(addr string) (net.Conn, error) { return net.DialTimeout("tcp", addr, 10*time.Second) }
+	return perIdleConnection(p, dial, func(conn net.Conn) error { return exchange(conn, in) })
+}
+
+func (h *harness) idleWebSockets(_ context.Context, p *process) (int64, error) {
+	return perIdleConnection(p, drive.OpenWebSocket, drive.EchoOnce)
+}
+
+// perIdleConnection returns how much the resident set grows for each connection that has
+// been used once and stays open. No collection is forced, as none would be in
 // production; the kernel's memory for the sockets is not part of the figure.
-func (h *harness) idle(ctx context.Context, p *process) (int64, error) {
-	if err := h.check(ctx, p, plainGET); err != nil {
+func perIdleConnection(p *process, open func(addr string) (net.Conn, error), use func(net.Conn) error) (int64, error) {
+	// The first pays for what a server sets up only once.
+	first, err := open(p.Addr)
+	if err != nil {
+		return 0, err
+	}
+	if err := errors.Join(use(first), first.Close()); err != nil {
 		return 0, err
 	}
 	before, err := p.memory("VmRSS")
@@ -86,12 +126,11 @@ func (h *harness) idle(ctx context.Context, p *process) (int64, error) {
 			_ = conn.Close()
 		}
 	}()
-	in := bufio.NewReader(nil)
 	for i := range idleConnections {
-		conn, err := net.DialTimeout("tcp", p.Addr, 10*time.Second)
+		conn, err := open(p.Addr)
 		if err == nil {
 			conns = append(conns, conn)
-			err = exchange(conn, in)
+			err = use(conn)
 		}
 		if err != nil {
 			return 0, fmt.Errorf("connection %d: %w", i+1, err)
@@ -104,7 +143,7 @@ func (h *harness) idle(ctx context.Context, p *process) (int64, error) {
 	}
 	// A server that had dropped its connections would look frugal.
 	for i, conn := range conns {
-		if err := exchange(conn, in); err != nil {
+		if err := use(conn); err != nil {
 			return 0, fmt.Errorf("connection %d, after idling: %w", i+1, err)
 		}
 	}

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/ramjet/ramjet/bench/internal/app"
 )
 
-const nginxName = "nginx"
-
-// nginxConfig has one process, so that its CPU time is all of nginx's. Like the other
-// gateways it keeps connections open on both sides, and says whom it forwards for.
+// nginxConfig has one process, so that its CPU time is all of nginx's.
 const nginxConfig = `daemon off;
 master_process off;
 pid nginx.pid;
@@ -25,7 +24,22 @@ http {
 	uwsgi_temp_path tmp;
 	scgi_temp_path tmp;
 	keepalive_requests 1000000000;
-	upstream app {
+	%s
+}
+`
+
+// nginxFiles keeps files open, as the other file servers do.
+const nginxFiles = `sendfile on;
+	tcp_nopush on;
+	open_file_cache max=1000;
+	server {
+		listen %s;
+		root %q;
+		default_type %s;
+	}`
+
+// nginxGateway, like the other gateways, keeps connections open on both sides and says whom it forwards for.
+const nginxGateway = `upstream app {
 		server %s;
 		keepalive 1024;
 		keepalive_requests 1000000000;
@@ -40,17 +54,13 @@ http {
 			proxy_set_header X-Forwarded-Host $http_host;
 			proxy_set_header X-Forwarded-Proto $scheme;
 		}
-	}
-}
-`
+	}`
 
-// nginxCommand returns the command line that runs nginx as a gateway to s.Backend.
-func nginxCommand(s spec) ([]string, error) {
-	program, err := findServer(nginxName)
-	if err != nil {
-		return nil, err
+func nginxArgs(s spec, _, _ string) ([]string, error) {
+	role := fmt.Sprintf(nginxGateway, s.Backend, s.Addr)
+	if s.Kind == app.Files {
+		role = fmt.Sprintf(nginxFiles, s.Addr, s.Root, app.BlobType)
 	}
 	file := filepath.Join(s.dir, "nginx.conf")
-	err = os.WriteFile(file, fmt.Appendf(nil, nginxConfig, s.Backend, s.Addr), 0o600)
-	return []string{program, "-p", s.dir, "-e", "stderr", "-c", file}, err
+	return []string{"-p", s.dir, "-e", "stderr", "-c", file}, os.WriteFile(file, fmt.Appendf(nil, nginxConfig, role), 0o600)
 }

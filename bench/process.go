@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/ramjet/ramjet/bench/internal/drive"
 )
 
 // A process is a running child. It must be stopped.
@@ -65,7 +65,7 @@ func start(ctx context.Context, cpus string, s spec) (*process, error) {
 func pinned(ctx context.Context, cpus string, command []string) *exec.Cmd {
 	// taskset replaces itself with the child, so the process ID is the child's.
 	cmd := exec.CommandContext(ctx, "taskset", append([]string{"-c", cpus}, command...)...)
-	// nghttpd and nginx, unlike our own children, would outlive a harness that is killed.
+	// Others' programs, unlike our own children, would outlive a harness that is killed.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	// GOMAXPROCS must follow from the pinning.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GOMAXPROCS=") })
@@ -135,18 +135,7 @@ func (p *process) profile(file string) error {
 	return err
 }
 
-// cpuTime returns the user and system time of all the child's threads, living
-// or dead. Its CPU-time clock counts nanoseconds where /proc counts 10 ms ticks.
-func (p *process) cpuTime() (time.Duration, error) {
-	// Linux's ID for that clock, as clock_getcpuclockid(3) would give it.
-	const schedulerClock = 2
-	id := ^int32(p.cmd.Process.Pid)<<3 | schedulerClock
-	var ts unix.Timespec
-	if err := unix.ClockGettime(id, &ts); err != nil {
-		return 0, fmt.Errorf("reading the CPU clock: %w", err)
-	}
-	return time.Duration(ts.Nano()), nil
-}
+func (p *process) cpuTime() (time.Duration, error) { return drive.CPUTime(p.cmd.Process.Pid) }
 
 // memory returns a field of the child's /proc status, such as VmRSS, in bytes.
 func (p *process) memory(field string) (int64, error) {

@@ -10,14 +10,9 @@ import (
 	"strings"
 )
 
-var (
-	speedHead  = []string{"Scenario", "Server", "req/s", "req/CPU-s", "p50", "p99", "Ratio (least to most)", "Target"}
-	memoryHead = []string{"Scenario", "Server", "Resident memory", "Target"}
-)
-
 func preamble(o options) string {
-	s := fmt.Sprintf("%s %s/%s. Rounds: %d of %v (HTTP/1.1 over TLS: three times as long). Speeds are medians;\n"+
-		"a ratio is the median of the rounds' ratios to the baseline, and above 1 is better, for p99 too.",
+	s := fmt.Sprintf("%s %s/%s. Rounds: %d of %v. Figures are medians. A ratio is the median of the rounds'\n"+
+		"ratios, with the least and the most, and above 1 Ramjet is the better, in latency too.",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, o.rounds, o.duration)
 	if o.profileDir != "" {
 		s += " The servers were being profiled, which slows them."
@@ -27,65 +22,41 @@ func preamble(o options) string {
 
 // A table is written in Markdown a few rows at a time, so that a long
 // measurement shows its figures as it goes.
-type table struct {
-	head  []string
-	begun bool
-}
+type table struct{ head []string }
 
-// format returns rows as text, after the head if they are the first.
-func (t *table) format(rows [][]string) string {
-	var b strings.Builder
-	line := func(cells []string) { b.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
-	if len(rows) > 0 && !t.begun {
-		t.begun = true
-		b.WriteString("\n")
-		line(t.head)
-		b.WriteString(strings.Repeat("|---", len(t.head)) + "|\n")
+// format returns rows as text, and begins a table first if their head is a new one.
+func (t *table) format(head []string, rows [][]string) (text string) {
+	if len(rows) > 0 && !slices.Equal(t.head, head) {
+		t.head = head
+		text = "\n" + tableLine(head) + strings.Repeat("|---", len(head)) + "|\n"
 	}
 	for _, row := range rows {
-		line(row)
+		text += tableLine(row)
 	}
-	return b.String()
+	return text
 }
 
-// speedRows returns a row for each load and server.
-func speedRows(sc scenario, subject, baseline string, all []series) [][]string {
-	base := slices.IndexFunc(all, func(s series) bool { return s.server == baseline })
-	var rows [][]string
-	for i, l := range sc.loads {
-		name := sc.name
-		if l.label != "" {
-			name += ", " + l.label
-		}
-		for _, s := range all {
-			runs := s.loads[i]
-			var cpu, ratio, target string
-			if len(sc.loads) == 1 { // CPU time cannot be divided between loads
-				cpu = rate(perCPU.median(runs))
-			}
-			if s.server == baseline {
-				ratio = "baseline"
-			} else if base >= 0 {
-				ratios := sc.metric.ratios(runs, all[base].loads[i])
-				ratio = fmt.Sprintf("%.2f (%.2f to %.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios))
-				if s.server == subject && sc.target > 0 {
-					target = verdict(fmt.Sprintf("%g in %s", sc.target, sc.metric.name), median(ratios) >= sc.target)
-				}
-			}
-			rows = append(rows, []string{
-				name, s.server, rate(perSecond.median(runs)), cpu,
-				latency(midLatency.median(runs)), latency(tailLatency.median(runs)), ratio, target,
-			})
-		}
-	}
-	return rows
-}
+func tableLine(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
 func verdict(target string, met bool) string {
 	if met {
-		return target + ": met"
+		return target
 	}
-	return target + ": **missed**"
+	return "**" + target + ": missed**"
+}
+
+func boldUnless(good bool, text string) string {
+	if good {
+		return text
+	}
+	return "**" + text + "**"
+}
+
+func ratioText(v float64) string {
+	if v < 10 {
+		return fmt.Sprintf("%.2f", v)
+	}
+	return fmt.Sprintf("%.1f", v)
 }
 
 // count rounds v and groups its thousands.

@@ -12,26 +12,29 @@ type metric struct {
 }
 
 var (
-	perSecond   = metric{name: "req/s", of: func(r result) float64 { return float64(r.requests) / r.elapsed.Seconds() }}
-	perCPU      = metric{name: "req/CPU-s", of: func(r result) float64 { return float64(r.requests) / r.cpu.Seconds() }}
-	midLatency  = metric{name: "p50", of: func(r result) float64 { return r.p50.Seconds() }, lower: true}
-	tailLatency = metric{name: "p99", of: func(r result) float64 { return r.p99.Seconds() }, lower: true}
+	perSecond   = metric{name: "req/s", of: func(r result) float64 { return float64(r.Requests) / r.Elapsed.Seconds() }}
+	perCPU      = metric{name: "req/CPU-s", of: func(r result) float64 { return float64(r.Requests) / r.CPU.Seconds() }}
+	midLatency  = metric{name: "p50", of: func(r result) float64 { return r.P50.Seconds() }, lower: true}
+	tailLatency = metric{name: "p99", of: func(r result) float64 { return r.P99.Seconds() }, lower: true}
+	farLatency  = metric{name: "p99.9", of: func(r result) float64 { return r.P999.Seconds() }, lower: true}
 )
 
 // median returns the metric's median over some runs.
-func (m metric) median(runs []result) float64 {
+func (m metric) median(runs []result) float64 { return median(m.values(runs)) }
+
+func (m metric) values(runs []result) []float64 {
 	values := make([]float64, len(runs))
 	for i, r := range runs {
 		values[i] = m.of(r)
 	}
-	return median(values)
+	return values
 }
 
 // ratios compares runs with the baseline's, round by round, so that a slow
 // minute on the machine cancels out. Above 1 is better for every metric.
 func (m metric) ratios(runs, baseline []result) []float64 {
-	ratios := make([]float64, len(runs))
-	for i := range runs {
+	ratios := make([]float64, min(len(runs), len(baseline)))
+	for i := range ratios {
 		a, b := m.of(runs[i]), m.of(baseline[i])
 		if m.lower {
 			a, b = b, a

@@ -12,7 +12,7 @@ import (
 func runsOf(requests ...int64) []result {
 	var runs []result
 	for _, n := range requests {
-		runs = append(runs, result{n, time.Second, 500 * time.Microsecond, 2 * time.Millisecond, time.Second / 2})
+		runs = append(runs, result{Requests: n, Elapsed: time.Second, P50: 500 * time.Microsecond, P99: 2 * time.Millisecond, CPU: time.Second / 2})
 	}
 	return runs
 }
@@ -34,7 +34,7 @@ func TestRatiosArePairedByRound(t *testing.T) {
 }
 
 func TestLowerLatencyGivesAHigherRatio(t *testing.T) {
-	got := tailLatency.ratios([]result{{p99: time.Second}}, []result{{p99: 4 * time.Second}})
+	got := tailLatency.ratios([]result{{P99: time.Second}}, []result{{P99: 4 * time.Second}})
 	if got[0] != 4 {
 		t.Errorf("got %v, want 4", got[0])
 	}

@@ -51,12 +51,12 @@ func (w wrk) generate(ctx context.Context, url string, l load, d time.Duration) 
 	if l.pipeline > 1 {
 		// wrk times whole batches but corrects for coordinated omission as if
 		// they were single requests, which leaves its percentiles meaningless.
-		r.p50, r.p99 = 0, 0
+		r.P50, r.P99 = 0, 0
 	}
 	if strings.HasPrefix(url, "https:") {
 		// Each connection's first request waits behind the others' handshakes,
 		// and wrk's correction multiplies those few samples until they are the tail.
-		r.p99 = 0
+		r.P99 = 0
 	}
 	return r, err
 }
@@ -78,5 +78,5 @@ func parseWrk(out string) (result, error) {
 		return result{}, errors.New("wrk: no request was answered")
 	}
 	micros := func(n int64) time.Duration { return time.Duration(n) * time.Microsecond }
-	return result{requests: requests, elapsed: micros(us), p50: micros(p50), p99: micros(p99)}, nil
+	return result{Requests: requests, Elapsed: micros(us), P50: micros(p50), P99: micros(p99)}, nil
 }

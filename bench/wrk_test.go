@@ -15,7 +15,7 @@ result: requests=50500 us=1010000 p50=812 p99=4100 connect=0 read=0 write=0 time
 `
 
 func TestParseWrk(t *testing.T) {
-	want := result{requests: 50500, elapsed: 1010 * time.Millisecond, p50: 812 * time.Microsecond, p99: 4100 * time.Microsecond}
+	want := result{Requests: 50500, Elapsed: 1010 * time.Millisecond, P50: 812 * time.Microsecond, P99: 4100 * time.Microsecond}
 	if got, err := parseWrk(wrkOutput); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}

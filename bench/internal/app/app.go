@@ -1,5 +1,5 @@
-// Package app is one small application written once for each server under
-// test, each time in that server's own idiom. All of them encode with
+// Package app is a few small applications, each written once for each server
+// under test in that server's own idiom. Those of Routes all encode with
 // encoding/json and send Date, Content-Type and Content-Length and no other
 // header, so that the figures differ by the HTTP stack alone.
 package app
@@ -53,16 +53,36 @@ var Headers = func() (fields [][2]string) {
 
 // Config says how to run a server.
 type Config struct {
+	Kind      Kind
 	Addr      string
 	Cert, Key string // PEM files; empty for cleartext
 	Backend   string // the address that BackendPath calls, or a gateway's upstream
 	Stream    bool   // request bodies may be too large to buffer
 	HTTP2     bool   // also in cleartext
 	Transfer  int64  // the size of an upload and of a download
+	Root      string // the folder of Files
+	Broadcast bool   // for WebSocket
 }
 
-// Servers maps a name to the function that runs that server until it fails.
-var Servers = map[string]func(Config) error{
+// A Kind is an application. Each has servers of its own.
+type Kind string
+
+// The applications.
+const (
+	Routes     Kind = ""
+	Gateway    Kind = "gateway"
+	Middleware Kind = "middleware"
+	Files      Kind = "files"
+	WebSocket  Kind = "websocket"
+	HTTP3      Kind = "h3"
+)
+
+// Servers maps an application and a name to the function that runs that server until it fails.
+var Servers = map[Kind]map[string]func(Config) error{
+	Routes: withRoutes, Gateway: gateways, Middleware: withMiddleware, Files: fileServers, WebSocket: webSockets, HTTP3: overHTTP3,
+}
+
+var withRoutes = map[string]func(Config) error{
 	"ramjet":          serveRamjet,
 	"ramjet-portable": serveRamjetPortable,
 	"fasthttp":        func(cfg Config) error { return serveFastHTTP(cfg, false) },

@@ -12,8 +12,8 @@ import (
 	"github.com/ramjet/ramjet/internal/gateway"
 )
 
-// Gateways is like Servers, for reverse proxies in front of Config.Backend.
-var Gateways = map[string]func(Config) error{
+// gateways are reverse proxies in front of Config.Backend.
+var gateways = map[string]func(Config) error{
 	"ramjet-proxy": serveGateway,
 	"reverseproxy": serveReverseProxy,
 }

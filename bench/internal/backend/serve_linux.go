@@ -2,20 +2,22 @@ package backend
 
 import (
 	"errors"
-	"net/netip"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ramjet/ramjet/bench/internal/poll"
 )
 
 // service is a bare epoll loop with a timerfd, for two reasons. An idle Go
 // program rounds a short sleep up to a millisecond, five times Delay. And the
 // service shares a core with the load generator, so it must cost little.
 type service struct {
-	poll, listener, timer int
-	calls                 []call // by due time, since all wait equally long
-	armed                 bool
+	set             *poll.Set
+	listener, timer int
+	calls           []call // by due time, since all wait equally long
+	armed           bool
 }
 
 type call struct {
@@ -30,16 +32,12 @@ func Serve(addr string) error {
 	if err != nil {
 		return err
 	}
-	events := make([]unix.EpollEvent, 256)
 	for {
-		n, err := unix.EpollWait(s.poll, events, -1)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
+		events, err := s.set.Sleep()
 		if err != nil {
 			return err
 		}
-		for _, e := range events[:n] {
+		for _, e := range events {
 			if err := s.handle(int(e.Fd)); err != nil {
 				return err
 			}
@@ -51,28 +49,16 @@ func Serve(addr string) error {
 }
 
 func listen(addr string) (*service, error) {
-	ap, err := netip.ParseAddrPort(addr)
+	set, err := poll.New()
 	if err != nil {
 		return nil, err
 	}
-	s := new(service)
-	if s.poll, err = unix.EpollCreate1(0); err != nil {
-		return nil, err
-	}
+	s := &service{set: set}
 	if s.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, 0); err != nil {
 		return nil, err
 	}
-	if s.listener, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0); err != nil {
-		return nil, err
-	}
-	if err := unix.Bind(s.listener, &unix.SockaddrInet4{Addr: ap.Addr().As4(), Port: int(ap.Port())}); err != nil {
-		return nil, err
-	}
-	return s, errors.Join(unix.Listen(s.listener, unix.SOMAXCONN), s.watch(s.listener), s.watch(s.timer))
-}
-
-func (s *service) watch(fd int) error {
-	return unix.EpollCtl(s.poll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
+	s.listener, err = set.Listen(addr)
+	return s, errors.Join(err, set.Watch(s.timer))
 }
 
 // handle deals with one readable descriptor.
@@ -84,7 +70,7 @@ func (s *service) handle(fd int) error {
 		if err != nil {
 			return err
 		}
-		return s.watch(conn)
+		return s.set.Watch(conn)
 	case s.timer:
 		s.armed = false
 		_, err := unix.Read(fd, b[:])

@@ -4,27 +4,23 @@ package caller
 
 import (
 	"errors"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/ramjet/ramjet/bench/internal/drive"
 )
 
 // warmUp opens the connections and grows the heap before anything is counted.
 const warmUp = 300 * time.Millisecond
 
-// A Result covers the time after the warm-up. CPU is that of the whole process.
-type Result struct {
-	Requests     int64
-	Elapsed, CPU time.Duration
-}
-
-// Run makes requests with the named client for cfg.Duration.
-func Run(name string, cfg Config) (Result, error) {
+// Run makes requests with the named client for cfg.Duration. The result
+// covers the time after the warm-up, and its CPU time is that of the whole process.
+func Run(name string, cfg Config) (drive.Result, error) {
 	newCall, err := Clients[name](cfg)
 	if err != nil {
-		return Result{}, err
+		return drive.Result{}, err
 	}
 	var (
 		requests atomic.Int64
@@ -40,15 +36,15 @@ func Run(name string, cfg Config) (Result, error) {
 		})
 	}
 	start := time.Now()
-	sample := func(after time.Duration) Result {
+	sample := func(after time.Duration) drive.Result {
 		time.Sleep(after)
-		var cpu unix.Timespec
-		err = errors.Join(err, unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &cpu))
-		return Result{requests.Load(), time.Since(start), time.Duration(cpu.Nano())}
+		cpu, cpuErr := drive.CPUTime(os.Getpid())
+		err = errors.Join(err, cpuErr)
+		return drive.Result{Requests: requests.Load(), Elapsed: time.Since(start), CPU: cpu}
 	}
 	first := sample(warmUp)
 	last := sample(cfg.Duration)
 	stop.Store(true)
 	callers.Wait()
-	return Result{last.Requests - first.Requests, last.Elapsed - first.Elapsed, last.CPU - first.CPU}, errors.Join(errors.Join(errs...), err)
+	return drive.Result{Requests: last.Requests - first.Requests, Elapsed: last.Elapsed - first.Elapsed, CPU: last.CPU - first.CPU}, errors.Join(errors.Join(errs...), err)
 }
