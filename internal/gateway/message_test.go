@@ -38,7 +38,7 @@ func TestRequestHasOnlyEndToEndFieldsAndTheGatewaysOwn(t *testing.T) {
 
 func TestResponseHasOnlyEndToEndFields(t *testing.T) {
 	c := serve(t, plain, gateway.Config{}, canned(t, "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"+
-		"HTTP/1.1 200 OK\r\nConnection: close, x-hop\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\nProxy-Authenticate: Basic\r\nUpgrade: h2\r\n"+
+		"HTTP/1.1 200 OK\r\nConnection: close, x-hop\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\nProxy-Authenticate: Basic\r\nAlt-Svc: h3=\":1\"\r\nUpgrade: h2\r\n"+
 		"Set-Cookie: a=1\r\nSet-Cookie: b=2\r\nContent-Length: 6\r\n\r\n<html>")).Dial()
 	c.Send(servertest.Get("/"))
 	got := c.Expect(200, "<html>").Header

@@ -72,6 +72,7 @@ func (g *Gateway) relay(w http.ResponseWriter, r *http.Request, resp *http.Respo
 		}
 	}
 	layer.StripHopByHop(resp.Header)
+	delete(resp.Header, "Alt-Svc") // it is about the upstream's ports, and clients would take it for ours
 	h := w.Header()
 	h["Content-Type"] = nil // keeps the server from guessing one
 	maps.Copy(h, resp.Header)
