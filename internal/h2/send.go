@@ -102,7 +102,7 @@ func (q *sendQueues[T]) push(s *Stream[T]) {
 	} else {
 		queue.last.nextInQueue = s
 	}
-	queue.last, s.inQueue = s, true
+	s.prevInQueue, queue.last, s.inQueue = queue.last, s, true
 	q.size++
 }
 
@@ -117,14 +117,16 @@ func (q *sendQueues[T]) remove(s *Stream[T]) {
 		return
 	}
 	queue := &q.queues[s.Urgency]
-	var previous *Stream[T]
-	link := &queue.first
-	for *link != s {
-		previous, link = *link, &(*link).nextInQueue
+	if s.prevInQueue == nil {
+		queue.first = s.nextInQueue
+	} else {
+		s.prevInQueue.nextInQueue = s.nextInQueue
 	}
-	if queue.last == s {
-		queue.last = previous
+	if s.nextInQueue == nil {
+		queue.last = s.prevInQueue
+	} else {
+		s.nextInQueue.prevInQueue = s.prevInQueue
 	}
-	*link, s.nextInQueue, s.inQueue = s.nextInQueue, nil, false
+	s.prevInQueue, s.nextInQueue, s.inQueue = nil, nil, false
 	q.size--
 }

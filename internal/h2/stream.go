@@ -26,6 +26,7 @@ type Stream[T any] struct {
 	inQueue     bool
 	nextInTable *Stream[T]
 	nextInQueue *Stream[T] // or in Conn.sent
+	prevInQueue *Stream[T]
 }
 
 // DefaultUrgency is that of a stream that has asked for none.

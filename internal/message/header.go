@@ -51,7 +51,15 @@ type Header struct {
 	// Has is the special fields that were given, if only with no value, which
 	// is how a handler keeps the server from adding one.
 	Has Kind
+
+	// names spares Set a search of a long list. It has at least the names of the
+	// first indexed lines, so only Del and Reset may remove any of those.
+	names   map[string]struct{}
+	indexed int
 }
+
+// maxScanned is the most lines that Set searches one by one.
+const maxScanned = 64
 
 // Add appends a field. name must be a token.
 func (h *Header) Add(name, value string) {
@@ -62,8 +70,21 @@ func (h *Header) Add(name, value string) {
 
 // Set replaces the fields with exactly this name.
 func (h *Header) Set(name, value string) {
-	h.Del(name)
+	if len(h.Lines) <= maxScanned || h.mayHave(name) {
+		h.Del(name)
+	}
 	h.Add(name, value)
+}
+
+func (h *Header) mayHave(name string) bool {
+	if h.names == nil {
+		h.names = map[string]struct{}{}
+	}
+	for ; h.indexed < len(h.Lines); h.indexed++ {
+		h.names[h.Lines[h.indexed].Name] = struct{}{}
+	}
+	_, found := h.names[name]
+	return found
 }
 
 // Values returns the values of the fields with exactly this name.
@@ -81,7 +102,9 @@ func (h *Header) Del(name string) {
 	for i := range h.Lines {
 		if h.Lines[i].Name == name {
 			h.Has &^= h.Lines[i].Kind
+			before := len(h.Lines)
 			h.Lines = slices.DeleteFunc(h.Lines, func(l Line) bool { return l.Name == name })
+			h.indexed = max(0, h.indexed-(before-len(h.Lines)))
 			return
 		}
 	}
@@ -115,7 +138,9 @@ func (h *Header) Reset() {
 		clear(h.Lines)
 		h.Lines = h.Lines[:0]
 	}
-	h.Has = 0
+	if h.Has = 0; h.names != nil {
+		h.names, h.indexed = nil, 0
+	}
 }
 
 // A Response is the head of a response to send.
