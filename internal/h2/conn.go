@@ -47,7 +47,7 @@ type Conn[T any] struct {
 	sent         *Stream[T] // a list of those whose content has just been queued
 
 	allowance, maxAllowance int
-	replies                 int   // frames in out that the peer provoked
+	replies                 int   // frames in out that the peer provoked, and requests
 	updatesDue              int64 // WINDOW_UPDATE frames that our DATA could honestly bring back
 }
 

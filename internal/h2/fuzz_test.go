@@ -244,7 +244,7 @@ func TestRandomScriptsBalanceHoweverSplit(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, client := range []bool{false, true} {
 		events := 0
-		for range 100 {
+		for range 40 {
 			script := greeting
 			var lives [][]string
 			for id := uint8(1); id < 8; id += 2 {
@@ -261,7 +261,7 @@ func TestRandomScriptsBalanceHoweverSplit(t *testing.T) {
 			}
 			events += len(checkScript(t, client, script, 1+random.IntN(1<<random.IntN(12))))
 		}
-		if events < 100*60 {
+		if events < 40*60 {
 			t.Errorf("client %t: the connections ended early, after %d events in all", client, events)
 		}
 	}

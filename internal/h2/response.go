@@ -25,6 +25,7 @@ func (c *Conn[T]) Fits(r *message.Outgoing) bool {
 func (c *Conn[T]) WriteRequest(s *Stream[T], r *message.Outgoing, end bool) {
 	c.lastOwnID = (c.lastOwnID + 1) | 1
 	c.add(s, c.lastOwnID)
+	c.replies++ // callers that give up leave their heads behind, so no limit on streams bounds these
 	start := c.beginBlock()
 	c.out = c.encoder.Field(c.out, ":method", r.Method)
 	c.out = c.encoder.Field(c.out, ":authority", r.Authority)
