@@ -52,7 +52,7 @@ func (all results) bars() (bars []bar) {
 			continue
 		}
 		if ratios := c.ratios(all[e.name].Series, 0, c.baseline); len(ratios) > 0 {
-			byName[e.name] = bar{"Our worst row: " + e.name, properName(c.baseline), ratios}
+			byName[e.name] = bar{"Weakest vs Go: " + e.name, properName(c.baseline), ratios}
 			if worst == "" || median(ratios) < median(byName[worst].ratios) {
 				worst = e.name
 			}

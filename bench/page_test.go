@@ -83,7 +83,7 @@ func TestResultsSurviveTheirFile(t *testing.T) {
 func TestChartIncludesTheWorstRow(t *testing.T) {
 	all := results{"plain": duel("fasthttp", 30, 10), "json": duel("fasthttp", 9, 10), "churn": duel("fasthttp", 7, 10)}
 	bars := all.bars()
-	want := []bar{{"HTTP/1.1, plain GET", "fasthttp", []float64{3}}, {"Our worst row: churn", "fasthttp", []float64{0.7}}}
+	want := []bar{{"HTTP/1.1, plain GET", "fasthttp", []float64{3}}, {"Weakest vs Go: churn", "fasthttp", []float64{0.7}}}
 	if !reflect.DeepEqual(bars, want) {
 		t.Errorf("got %v, want %v", bars, want)
 	}

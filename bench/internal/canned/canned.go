@@ -50,10 +50,7 @@ func Serve(addr string, h2 bool, r Reply) error {
 	conns := map[int]*conn{}
 	buf, out := make([]byte, 64<<10), []byte(nil)
 	for {
-		events, err := set.Wait(time.Second)
-		if err == nil && len(events) == 0 {
-			events, err = set.Sleep()
-		}
+		events, err := set.Next()
 		if err != nil {
 			return err
 		}

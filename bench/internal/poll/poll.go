@@ -64,6 +64,17 @@ func (s *Set) Sleep() ([]unix.EpollEvent, error) {
 	return s.events[:max(n, 0)], unlessInterrupted(err)
 }
 
+// Next is Wait while there is work, and Sleep once there has been none for a while.
+func (s *Set) Next() ([]unix.EpollEvent, error) {
+	// Go's scheduler cuts a wait short every 10 ms, so one that is empty means little.
+	for range 10 {
+		if events, err := s.Wait(50 * time.Millisecond); len(events) > 0 || err != nil {
+			return events, err
+		}
+	}
+	return s.Sleep()
+}
+
 func unlessInterrupted(err error) error {
 	if errors.Is(err, unix.EINTR) {
 		return nil
