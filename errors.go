@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/ramjet/ramjet/internal/filter"
 	"github.com/ramjet/ramjet/internal/message"
 	"github.com/ramjet/ramjet/internal/server"
 )
@@ -61,7 +62,13 @@ func (c *Context) render(err error) {
 	if e, ok := err.(*Error); ok && e == nil { //nolint:errorlint // unwrapping it would panic
 		err = errors.New("ramjet: a nil *Error was returned as an error")
 	}
-	c.rendered = err
+	first := c.rendered == nil
+	if c.rendered = err; c.tooLate() {
+		if first && !errors.Is(err, http.ErrHandlerTimeout) && !errors.Is(err, context.DeadlineExceeded) {
+			c.log(err)
+		}
+		return
+	}
 	if c.begun() || errors.Is(err, http.ErrAbortHandler) {
 		c.abort()
 	} else {
@@ -78,12 +85,26 @@ func (c *Context) render(err error) {
 	c.renderDefault(err)
 }
 
+// tooLate reports whether middleware answers in place of this handler, which can then neither
+// write that answer nor abort it. If not, none will.
+func (c *Context) tooLate() bool {
+	for w := c.writer; w != nil; w = w.outer {
+		if contested, ok := w.ResponseWriter.(filter.Contested); ok && !contested.ClaimResponse() {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *Context) abort() {
 	if c.native() {
 		c.exchange.Abort()
 		return
 	}
-	// Middleware that has timed out may have put a response of its own, with
+	if c.tooLate() {
+		return
+	}
+	// Wrapped middleware that has timed out may have put a response of its own, with
 	// another status, in place of this one.
 	if c.writer.status != 0 && c.exchange == nil && c.request.Context().Err() != nil {
 		c.writer.abort(int32(c.writer.status))

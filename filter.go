@@ -28,7 +28,7 @@ func (c *Context) pushFilter(f filter.Filter) {
 func (c *Context) writeThrough(f *filtering) {
 	if c.writer.status == 0 { // or else it comes too late
 		f.writer = filter.NewWriter(c.writer, f.Filter, c.request.Method)
-		c.writer = track(f.writer, c.writer)
+		c.writer = &trackingWriter{ResponseWriter: f.writer, outer: c.writer, encodes: c.writer.encodes}
 	}
 }
 
@@ -64,6 +64,13 @@ func (c *Context) plain() bool {
 		c.HTTP()
 	}
 	return c.native()
+}
+
+// misdeclares reports whether a native response has a Content-Length other than size, as one to
+// HEAD may. Filters must not take its content for all that there is.
+func (c *Context) misdeclares(size int) bool {
+	declared, ok := message.ParseLength(c.exchange.Response.Header.Special(message.ContentLength))
+	return ok && declared != int64(size)
 }
 
 // applyFilters passes a whole native response through the filters, from the innermost.

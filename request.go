@@ -130,12 +130,14 @@ func (c *Context) Header(name string) string {
 
 // HeaderValues returns every value of a request header, one for each line, or nil.
 func (c *Context) HeaderValues(name string) (values []string) {
-	if c.native() {
+	switch native := c.native(); {
+	case message.EqualFold(name, "Host"): // which the target overrides
+	case native:
 		head := &c.exchange.Request.Head
 		for i := head.Find(name, 0); i >= 0; i = head.Find(name, i+1) {
 			values = append(values, head.Text(head.Fields[i].Value))
 		}
-	} else {
+	default:
 		values = slices.Clone(c.request.Header.Values(name))
 	}
 	if values == nil && c.Header(name) != "" { // one that net/http keeps apart

@@ -98,6 +98,11 @@ func (c *Context) begun() bool {
 // WriteHeader begins the response. A status of 1xx, other than 101, is sent at
 // once and leaves the final status still to be written.
 func (c *Context) WriteHeader(status int) {
+	if c.native() && !c.begun() && (status == http.StatusNoContent || status == http.StatusNotModified) {
+		status, _ = c.applyFilters(status, "", nil) // with no content to come, it is whole
+		c.exchange.WriteHeader(status)
+		return
+	}
 	if c.plain() && !c.begun() {
 		c.exchange.WriteHeader(status)
 		return
@@ -170,11 +175,15 @@ func (c *Context) send(status int, defaultType string, content []byte) error {
 		}
 		return nil
 	}
-	if c.request == nil {
-		if len(c.filters) > 0 {
-			status, content = c.applyFilters(status, defaultType, content)
-		}
+	switch {
+	case c.request != nil:
+	case len(c.filters) == 0:
 		return c.exchange.Send(status, defaultType, content)
+	case c.misdeclares(len(content)):
+		c.HTTP()
+	default:
+		status, content = c.applyFilters(status, defaultType, content)
+		return c.exchange.Send(status, "", content)
 	}
 	h := c.writer.Header()
 	if _, set := h["Content-Type"]; !set && defaultType != "" {

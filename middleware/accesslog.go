@@ -25,8 +25,8 @@ func AccessLog(logger *slog.Logger) ramjet.Middleware {
 	})
 }
 
-// maxLoggedPath keeps one request from writing a megabyte to the log.
-const maxLoggedPath = 2048
+// clip keeps one request from writing a megabyte to the log.
+func clip(text string) string { return text[:min(len(text), 2048)] }
 
 func logRequest(h slog.Handler, c *ramjet.Context, start time.Time, returned bool, err error) {
 	status, size := c.Written()
@@ -38,16 +38,17 @@ func logRequest(h slog.Handler, c *ramjet.Context, start time.Time, returned boo
 	if !h.Enabled(ctx, level) {
 		return
 	}
-	path, took := c.Path(), time.Since(start)
+	took := time.Since(start)
 	attrs := append(make([]slog.Attr, 0, 9),
-		slog.String("method", c.Method()), slog.String("path", path[:min(len(path), maxLoggedPath)]), slog.String("route", c.Route()),
+		slog.String("method", clip(c.Method())), slog.String("path", clip(c.Path())), slog.String("route", c.Route()),
 		slog.Int("status", status), slog.Int64("bytes", size), slog.Duration("duration", took),
 		slog.String("client", ClientIP(c)),
 	)
 	if id := RequestIDFrom(ctx); id != "" {
 		attrs = append(attrs, slog.String("request_id", id))
 	}
-	if e, ok := errors.AsType[*ramjet.Error](err); err != nil && (!ok || e != nil && e.Err != nil) {
+	// An Error says no more than the status, unless it has a cause or came too late to set that.
+	if e, ok := errors.AsType[*ramjet.Error](err); err != nil && (!ok || e != nil && (e.Err != nil || e.Status != status)) {
 		attrs = append(attrs, slog.Any("error", err))
 	} else if !returned {
 		attrs = append(attrs, slog.String("error", "panic"))

@@ -34,9 +34,9 @@ type CompressOptions struct {
 
 // Compress compresses responses for clients that accept that. What is flushed is sent at once.
 //
-// It leaves alone ranges, event streams, and responses that have a Content-Encoding or are marked
-// no-transform. It makes the ETag of what it compresses weak. The size of a compressed response
-// can give away a secret in it that stands beside text of an attacker's choosing.
+// It leaves alone ranges, event streams, and responses that have a Content-Encoding or a digest or
+// are marked no-transform. It makes the ETag of what it compresses weak. The size of a compressed
+// response can give away a secret in it that stands beside text of an attacker's choosing.
 func Compress(opts CompressOptions) ramjet.Middleware {
 	require(opts.MinSize >= 0, "CompressOptions.MinSize", "is negative")
 	opts.MinSize, opts.Types = cmp.Or(opts.MinSize, 1024), slices.Clone(opts.Types)
@@ -52,7 +52,8 @@ func Compress(opts CompressOptions) ramjet.Middleware {
 		require(encoders[coding] != nil, "CompressOptions.Encodings", "has %q, which is not zstd, br or gzip", coding)
 	}
 	return around(func(c *ramjet.Context, next ramjet.Handler) error {
-		f := &compressor{opts: &opts, coding: chooseCoding(c.HeaderValues("Accept-Encoding"), opts.Encodings), known: c.Header("If-None-Match")}
+		f := &compressor{opts: &opts, coding: chooseCoding(c.HeaderValues("Accept-Encoding"), opts.Encodings)}
+		f.known = strings.Join(c.HeaderValues("If-None-Match"), ",")
 		defer f.release()
 		return filtered(c, f, next)
 	})
@@ -110,7 +111,7 @@ func (f *compressor) release() {
 	}
 }
 
-func (f *compressor) Hold() int { return f.opts.MinSize }
+func (f *compressor) Hold(filter.Header, int) int { return f.opts.MinSize }
 
 func (f *compressor) Whole(h filter.Header, status int, content []byte) (int, []byte) {
 	if !f.begin(h, status, content, int64(len(content))) {
@@ -137,7 +138,8 @@ func (f *compressor) Stream(h filter.Header, status int, start []byte, w io.Writ
 
 // begin decides whether to compress, and readies the header either way.
 func (f *compressor) begin(h filter.Header, status int, start []byte, size int64) bool {
-	if h.Get("Content-Encoding") != "" || message.HasItem(h.Values("Cache-Control"), "no-transform") {
+	if h.Get("Content-Encoding") != "" || message.HasItem(h.Values("Cache-Control"), "no-transform") ||
+		h.Get("Content-Digest") != "" || h.Get("Repr-Digest") != "" {
 		return false
 	}
 	kind, etag := h.Get("Content-Type"), h.Get("Etag")
@@ -147,7 +149,7 @@ func (f *compressor) begin(h filter.Header, status int, start []byte, size int64
 		}
 		return false
 	}
-	if kind == "" && len(start) > 0 {
+	if len(start) > 0 && !hasType(h) {
 		kind = http.DetectContentType(start)
 	}
 	if !message.BodyAllowed(status) || !f.compressible(kind) {
@@ -164,6 +166,15 @@ func (f *compressor) begin(h filter.Header, status int, start []byte, size int64
 	}
 	f.encoder = encoders[f.coding].Get().(*encoder)
 	return true
+}
+
+// hasType reports whether the type is settled. An empty or nil one says that none is to be guessed.
+func hasType(h filter.Header) bool {
+	if h, ok := h.(http.Header); ok {
+		_, set := h["Content-Type"]
+		return set
+	}
+	return h.Get("Content-Type") != "" || h.Values("Content-Type") != nil
 }
 
 func addVary(h filter.Header) {

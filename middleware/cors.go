@@ -19,7 +19,7 @@ type CORSOptions struct {
 	Origins []string
 
 	// Methods and Headers are what those pages may send, beside what needs no permission. If
-	// one is empty they may send any.
+	// one is empty or has "*" they may send any.
 	Methods, Headers []string
 
 	// ExposeHeaders are the response headers that they may read, beside the usual ones.
@@ -44,7 +44,8 @@ func CORS(opts CORSOptions) ramjet.Middleware {
 	requireTokens("CORSOptions.Methods", opts.Methods...)
 	requireTokens("CORSOptions.Headers", opts.Headers...)
 	requireTokens("CORSOptions.ExposeHeaders", opts.ExposeHeaders...)
-	methods, headers, exposed := strings.ToUpper(strings.Join(opts.Methods, ", ")), strings.Join(opts.Headers, ", "), strings.Join(opts.ExposeHeaders, ", ")
+	require(!opts.Credentials || !slices.Contains(opts.ExposeHeaders, "*"), "CORSOptions.ExposeHeaders", "has *, which browsers ignore with Credentials")
+	methods, headers, exposed := strings.ToUpper(permitted(opts.Methods)), permitted(opts.Headers), strings.Join(opts.ExposeHeaders, ", ")
 	maxAge := strconv.Itoa(int(max(cmp.Or(opts.MaxAge, 10*time.Minute), 0).Seconds()))
 
 	return around(func(c *ramjet.Context, next ramjet.Handler) error {
@@ -78,4 +79,13 @@ func CORS(opts CORSOptions) ramjet.Middleware {
 		c.WriteHeader(http.StatusNoContent)
 		return nil
 	})
+}
+
+// permitted returns a list of names, or "" for any. A "*" is never sent, since to a browser it
+// does not cover Authorization, nor anything in a request with credentials.
+func permitted(names []string) string {
+	if slices.Contains(names, "*") {
+		return ""
+	}
+	return strings.Join(names, ", ")
 }

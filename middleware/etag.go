@@ -12,9 +12,9 @@ import (
 	"github.com/ramjet/ramjet/internal/message"
 )
 
-// ETag gives a 200 to a GET or HEAD an ETag made from its content, unless it has one, and sends
-// 304 in its place if the client has it already. A response that is written in pieces gets none
-// if it is flushed or passes 1 MiB.
+// ETag gives a 200 to a GET or HEAD an ETag made from its content, unless it has one or is
+// marked no-store, and sends 304 in its place if the client has it already. A response that is
+// written in pieces gets none if it is flushed, passes 1 MiB or declares trailers.
 func ETag() ramjet.Middleware {
 	return around(func(c *ramjet.Context, next ramjet.Handler) error {
 		if method := c.Method(); method != http.MethodGet && method != http.MethodHead {
@@ -26,10 +26,19 @@ func ETag() ramjet.Middleware {
 
 type tagger struct{ known string }
 
-func (*tagger) Hold() int { return 1 << 20 }
+func needsTag(h filter.Header, status int) bool {
+	return status == http.StatusOK && h.Get("Etag") == "" && !message.HasItem(h.Values("Cache-Control"), "no-store")
+}
+
+func (*tagger) Hold(h filter.Header, status int) int {
+	if needsTag(h, status) {
+		return 1 << 20
+	}
+	return 0
+}
 
 func (t *tagger) Whole(h filter.Header, status int, content []byte) (int, []byte) {
-	if status == http.StatusOK && h.Get("Etag") == "" && !message.HasItem(h.Values("Cache-Control"), "no-store") {
+	if needsTag(h, status) {
 		sum := sha256.Sum256(content)
 		h.Set("Etag", `"`+base64.RawURLEncoding.EncodeToString(sum[:15])+`"`)
 	}

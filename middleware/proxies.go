@@ -118,6 +118,9 @@ func forwardedFor(element string) (client string) {
 			return ""
 		}
 		if message.EqualFold(name, "for") {
+			if client != "" { // RFC 7239, 4: a second one has been smuggled in
+				return ""
+			}
 			client = strings.Trim(value, `"`)
 		}
 	}

@@ -28,7 +28,7 @@ func Recover() ramjet.Middleware {
 }
 
 func logPanic(ctx context.Context, method, path string, p any, stack []byte) {
-	attrs := []any{"method", method, "path", path, "panic", p, "stack", string(stack)}
+	attrs := []any{"method", clip(method), "path", clip(path), "panic", p, "stack", string(stack)}
 	if id := RequestIDFrom(ctx); id != "" {
 		attrs = append(attrs, "request_id", id)
 	}

@@ -4,18 +4,22 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/ramjet/ramjet"
+	"github.com/ramjet/ramjet/internal/message"
 )
 
 // Timeout is like [Deadline], but answers 503 after d even if the handler goes on, whose writes
-// then fail. A response that has begun in time is the handler's to finish.
+// then fail and whose error is only logged. A response that has begun in time is the handler's to
+// finish, though its context still ends. Interim responses are not sent.
 //
 // For that the handler runs on a goroutine of its own, with net/http's types, as inside
 // [ramjet.WrapMiddleware]. Put a [ConcurrencyLimit] inside it to bound those that run on.
@@ -27,7 +31,7 @@ func Timeout(d time.Duration) ramjet.Middleware {
 	return func(next ramjet.Handler) ramjet.Handler {
 		raced := bridge(func(c *ramjet.Context) error {
 			w := raceOf(c.Context())
-			if err := next(c); w.claim() {
+			if err := next(c); w.ClaimResponse() {
 				return err
 			}
 			return nil // the answer is no longer this one's to give
@@ -53,6 +57,7 @@ type race struct {
 	outer    http.ResponseWriter
 	header   http.Header
 	deadline time.Time
+	begun    bool // outer has been given the header
 
 	mu        sync.Mutex
 	won, lost bool
@@ -68,7 +73,7 @@ func (w *race) run(d time.Duration, inner http.Handler, outer http.ResponseWrite
 		var outcome any = http.ErrAbortHandler // stands if the goroutine exits
 		defer func() {
 			p := recover()
-			switch won := w.claim(); {
+			switch won := w.ClaimResponse(); {
 			case p == nil || p == http.ErrAbortHandler: //nolint:errorlint // as in net/http, only the value itself is silent
 			case won:
 				outcome = fmt.Sprintf("%v\n\n%s", p, debug.Stack())
@@ -89,8 +94,23 @@ func (w *race) run(d time.Duration, inner http.Handler, outer http.ResponseWrite
 		}
 	}
 	if w.isWon() {
-		if maps.Copy(outer.Header(), w.header); outcome != nil { // the copy is for trailers
+		if w.finish(); outcome != nil {
 			panic(outcome)
+		}
+	}
+}
+
+// finish passes on the header if nothing has been written, and otherwise only the trailers: the
+// rest may since have been changed to suit an encoding.
+func (w *race) finish() {
+	if !w.begun {
+		w.begin()
+		return
+	}
+	declared := w.header["Trailer"]
+	for name, values := range w.header {
+		if strings.HasPrefix(name, http.TrailerPrefix) || message.HasItem(declared, name) {
+			w.outer.Header()[name] = values
 		}
 	}
 }
@@ -103,43 +123,57 @@ func (w *race) isWon() bool {
 	return w.won
 }
 
-// claim wins the race for the handler if it can, and reports whether it has.
-func (w *race) claim() bool {
+// ClaimResponse wins the race for the handler if it can, and reports whether it has.
+func (w *race) ClaimResponse() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.won && !w.lost && time.Now().Before(w.deadline) {
-		w.won = true
+	w.won = w.won || !w.lost && time.Now().Before(w.deadline)
+	return w.won
+}
+
+// begin readies outer to be written to, and reports whether it may be.
+func (w *race) begin() bool {
+	if !w.begun && w.ClaimResponse() {
+		w.begun = true
 		clear(w.outer.Header())
 		maps.Copy(w.outer.Header(), w.header)
 	}
-	return w.won
+	return w.begun
 }
 
 func (w *race) Header() http.Header { return w.header }
 
 // WriteHeader drops an interim response, which could not be taken back.
 func (w *race) WriteHeader(status int) {
-	if (status >= http.StatusOK || status == http.StatusSwitchingProtocols) && w.claim() {
+	if (status >= http.StatusOK || status == http.StatusSwitchingProtocols) && w.begin() {
 		w.outer.WriteHeader(status)
 	}
 }
 
 func (w *race) Write(p []byte) (int, error) {
-	if !w.claim() {
+	if !w.begin() {
 		return 0, http.ErrHandlerTimeout
 	}
 	return w.outer.Write(p)
 }
 
+// ReadFrom keeps sendfile.
+func (w *race) ReadFrom(src io.Reader) (int64, error) {
+	if !w.begin() {
+		return 0, http.ErrHandlerTimeout
+	}
+	return io.Copy(w.outer, src)
+}
+
 func (w *race) FlushError() error {
-	if !w.claim() {
+	if !w.begin() {
 		return http.ErrHandlerTimeout
 	}
 	return http.NewResponseController(w.outer).Flush()
 }
 
 func (w *race) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	if !w.claim() {
+	if !w.begin() {
 		return nil, nil, http.ErrHandlerTimeout
 	}
 	return http.NewResponseController(w.outer).Hijack()

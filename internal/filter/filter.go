@@ -18,7 +18,7 @@ type Header interface {
 // A Filter changes one response. At most one of Whole and Stream is called, once.
 type Filter interface {
 	// Hold returns how much content is worth holding back in the hope that it is all.
-	Hold() int
+	Hold(h Header, status int) int
 
 	// Whole returns the status and content to send in place of these. It need not mind
 	// Content-Length.
@@ -33,6 +33,13 @@ type Filter interface {
 type Encoder interface {
 	io.WriteCloser
 	Flush() error
+}
+
+// A Contested is an http.ResponseWriter whose handler may lose the response to middleware
+// further out, which then answers in its place.
+type Contested interface {
+	// ClaimResponse makes the response the handler's if it still can be, and reports whether it is.
+	ClaimResponse() bool
 }
 
 // Push and Pop put a filter before the response of a *ramjet.Context, and take it away. Pop

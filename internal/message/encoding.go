@@ -24,8 +24,8 @@ func Weight(accept []string, coding string) float64 {
 func parseWeight(params string) float64 {
 	for param := range strings.SplitSeq(params, ";") {
 		if name, value, _ := strings.Cut(param, "="); EqualFold(TrimSpace(name), "q") {
-			if q, err := strconv.ParseFloat(TrimSpace(value), 64); err == nil && q >= 0 {
-				return min(q, 1)
+			if q, err := strconv.ParseFloat(TrimSpace(value), 64); err == nil && q >= 0 && q <= 1 {
+				return q
 			}
 			return 0
 		}
