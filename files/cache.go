@@ -2,6 +2,7 @@ package files
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -84,9 +85,10 @@ func (s *Server) find(name string) (*file, error) {
 		}
 		s.cache.set(name, nil)
 	}
-	// Look before opening: opening a named pipe would block.
+	name, began := strings.Clone(name), time.Now() // name may be part of a request's whole head
+	// Look before opening: opening a named pipe or a device has effects.
 	info, err := s.source.Stat(name)
-	f := &file{name: strings.Clone(name), info: info}
+	f := &file{name: name, info: info}
 	switch {
 	case err != nil:
 		return nil, err
@@ -97,7 +99,7 @@ func (s *Server) find(name string) (*file, error) {
 	case !info.IsDir():
 		return nil, fs.ErrNotExist
 	}
-	if time.Since(lastChange(f.info)) > settleTime {
+	if began.Sub(lastChange(f.info)) > settleTime {
 		s.cache.set(name, f)
 	}
 	return f, nil
@@ -111,15 +113,28 @@ func (s *Server) findFile(name string) (*file, error) {
 	return f, err
 }
 
+func (s *Server) openRegular(name string) (fs.File, fs.FileInfo, error) {
+	opened, err := s.source.Open(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := opened.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, opened.Close())
+	}
+	return opened, info, nil
+}
+
 func (s *Server) examine(f *file) error {
-	opened, err := s.source.Open(f.name)
+	opened, info, err := s.openRegular(f.name)
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
-	if f.info, err = opened.Stat(); err != nil {
-		return err
-	}
+	f.info = info
 	const sniffSize = 512
 	size := f.info.Size()
 	if size > maxHeld {
@@ -136,19 +151,29 @@ func (s *Server) examine(f *file) error {
 	if f.contentType = mime.TypeByExtension(path.Ext(f.name)); f.contentType == "" {
 		f.contentType = http.DetectContentType(start)
 	}
-	// Embedded files have no time, and reproducible builds give all theirs the first second or two.
-	if f.info.ModTime().Unix() > 1 {
-		f.setValidators()
+	if f.setValidators(); f.content == nil && isDated(f.info) {
 		return nil
 	}
 	digest := sha256.New()
-	digest.Write(start)
-	_, err = io.Copy(digest, opened)
+	if digest.Write(start); f.content == nil {
+		if _, err := io.Copy(digest, opened); err != nil {
+			return err
+		}
+	}
 	f.etag = fmt.Sprintf(`"%x"`, digest.Sum(nil)[:12])
-	return err
+	return nil
 }
 
+// isDated reports whether a file's time means anything. Embedded files have none, and reproducible
+// builds give all theirs the first second or two.
+func isDated(info fs.FileInfo) bool { return info.ModTime().Unix() > 1 }
+
+// setValidators makes them without reading the file. The tag goes by its last change, since
+// copying tools keep or set the time of modification.
 func (f *file) setValidators() {
-	f.modified = f.info.ModTime().UTC().Format(http.TimeFormat)
-	f.etag = fmt.Sprintf(`"%x-%x"`, f.info.ModTime().UnixNano(), f.info.Size())
+	// RFC 9110, 8.8.2.1: a time in the future would vouch for changes still to come.
+	if at := f.info.ModTime(); isDated(f.info) && at.Unix() <= time.Now().Unix() {
+		f.modified = at.UTC().Format(http.TimeFormat)
+	}
+	f.etag = fmt.Sprintf(`"%x-%x"`, lastChange(f.info).UnixNano(), f.info.Size())
 }

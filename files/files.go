@@ -55,8 +55,8 @@ type Server struct {
 	cache  cache
 }
 
-// Dir returns a Server for a folder, which it keeps open. Symbolic links are followed only if they
-// are relative and stay inside it.
+// Dir returns a Server for a folder, which it keeps open, or for any that later takes its place.
+// Symbolic links in it are followed only if they are relative and stay inside it.
 func Dir(dir string, opts *Options) (*Server, error) {
 	folder, err := openFolder(dir)
 	if err != nil {
@@ -69,8 +69,9 @@ func Dir(dir string, opts *Options) (*Server, error) {
 	return s, err
 }
 
-// FS returns a Server for a file system, such as an embed.FS. It follows no symbolic link, since it
-// cannot tell where one leads. A file with no time of modification is taken not to change.
+// FS returns a Server for a file system, such as an embed.FS. It follows no symbolic link that
+// fsys shows as an [fs.ReadLinkFS], since it cannot tell where one leads. A file with no time of
+// modification is taken not to change.
 func FS(fsys fs.FS, opts *Options) (*Server, error) {
 	if fsys == nil {
 		return nil, errors.New("files: nil file system")
@@ -90,7 +91,7 @@ func newServer(from source, opts *Options) (*Server, error) {
 		return nil, errors.New("files: Options.CacheControl has a line break or another control character")
 	}
 	if s.opts.SPA {
-		if _, err := from.Stat(s.opts.Index); err != nil {
+		if _, err := s.findFile(s.opts.Index); err != nil {
 			return nil, fmt.Errorf("files: Options.SPA needs an index page: %w", err)
 		}
 	}
@@ -102,9 +103,12 @@ func (s *Server) Close() error { return s.source.Close() }
 
 // Serve is a [ramjet.Handler] for GET and HEAD. It serves the file that the route's final
 // {name...} parameter names, or if there is none the whole path.
+//
+// A file can be named in more than one way, as with %2F for a slash, so a narrower route does not
+// guard a part of the folder. Give private files a folder and a Server of their own.
 func (s *Server) Serve(c *ramjet.Context) error {
 	if rest, ok := restName(c.Route()); ok {
-		return s.ServeFile(c, c.Param(rest))
+		return s.serve(c, c.Param(rest))
 	}
 	return s.ServeFile(c, c.Path())
 }
@@ -118,12 +122,17 @@ func restName(pattern string) (string, bool) {
 }
 
 // ServeFile serves the file or folder with a slash-separated name, which may come from a client.
-// What cannot be served is a [*ramjet.Error]: 404, or 403 if the system refuses.
+// For a folder, a URL that does not end with a slash is redirected to one that does. What cannot
+// be served is a [*ramjet.Error]: 404, or 403 if the system refuses.
 func (s *Server) ServeFile(c *ramjet.Context, name string) error {
-	name, asFolder := strings.CutSuffix(strings.TrimPrefix(name, "/"), "/")
-	if name == "" {
+	return s.serve(c, strings.TrimPrefix(name, "/"))
+}
+
+func (s *Server) serve(c *ramjet.Context, name string) error {
+	name, asFolder := strings.CutSuffix(name, "/")
+	if name == "" && !asFolder {
 		name = "."
-	} else if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") || s.hides(name) {
+	} else if s.hides(name) {
 		return failure(fs.ErrNotExist)
 	}
 	f, err := s.find(name)
@@ -150,8 +159,10 @@ func (s *Server) ServeFile(c *ramjet.Context, name string) error {
 	return s.send(c, f)
 }
 
+// hides reports whether name is one that is never served or listed.
 func (s *Server) hides(name string) bool {
-	return !s.opts.Dotfiles && (name[0] == '.' || strings.Contains(name, "/."))
+	return !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") ||
+		!s.opts.Dotfiles && (name[0] == '.' || strings.Contains(name, "/."))
 }
 
 // addSlash redirects to a folder's own URL, against which the links in its page resolve. The

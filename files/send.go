@@ -2,7 +2,6 @@ package files
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"io/fs"
 	"net/http"
@@ -24,13 +23,19 @@ func (s *Server) precompressed(c *ramjet.Context, f *file) (best *file, coding s
 	best, accept, most := f, c.HeaderValues("Accept-Encoding"), 0.0
 	for _, sibling := range siblings {
 		if weight := message.Weight(accept, sibling.coding); weight > most {
-			// Some compressors copy the time without its fraction.
-			if other, err := s.findFile(f.name + sibling.suffix); err == nil && other.info.ModTime().Unix() >= f.info.ModTime().Unix() {
+			if other, err := s.findFile(f.name + sibling.suffix); err == nil && !isOlder(other.info.ModTime(), f.info.ModTime()) {
 				best, coding, most = other, sibling.coding, weight
 			}
 		}
 	}
 	return best, coding
+}
+
+func isOlder(sibling, original time.Time) bool {
+	if sibling.Nanosecond() == 0 { // some compressors copy the time without its fraction
+		return sibling.Unix() < original.Unix()
+	}
+	return sibling.Before(original)
 }
 
 func (s *Server) send(c *ramjet.Context, f *file) error {
@@ -57,7 +62,9 @@ func (s *Server) send(c *ramjet.Context, f *file) error {
 	c.SetHeader("Cache-Control", rule)
 	c.SetHeader("Etag", etag)
 
-	special := c.Header("Range") != "" || c.Header("If-Match") != "" || c.Header("If-Unmodified-Since") != ""
+	_, seeks := content.(io.Seeker)
+	seeks = seeks || content == nil
+	special := seeks && c.Header("Range") != "" || c.Header("If-Match") != "" || c.Header("If-Unmodified-Since") != ""
 	if !special && unmodified(c, f, etag) {
 		c.WriteHeader(http.StatusNotModified)
 		return nil
@@ -68,32 +75,51 @@ func (s *Server) send(c *ramjet.Context, f *file) error {
 	if f.modified != "" {
 		c.SetHeader("Last-Modified", f.modified)
 	}
-	if content == nil && !special {
-		c.SetHeader("Accept-Ranges", "bytes")
-		return c.Blob(http.StatusOK, "", f.content)
-	} else if content == nil {
-		content = bytes.NewReader(f.content)
-	}
-	seeker, seeks := content.(io.ReadSeeker)
-	if seeks && special {
-		w, r := c.HTTP()
-		http.ServeContent(w, r, "", modTime(f), seeker)
+	if special {
+		sendSpecial(c, f, content)
 		return nil
 	} else if seeks {
 		c.SetHeader("Accept-Ranges", "bytes")
 	}
-	return sendWhole(c, content, f.info.Size())
+	if content != nil {
+		return sendWhole(c, content, f.info.Size())
+	} else if c.Method() == http.MethodHead { // for which other servers work out no length
+		c.SetHeader("Content-Length", strconv.Itoa(len(f.content)))
+	}
+	return c.Blob(http.StatusOK, "", f.content)
+}
+
+// sendSpecial leaves ranges and the rarer conditions to net/http. content is nil if f holds it.
+func sendSpecial(c *ramjet.Context, f *file, content io.Reader) {
+	w, r := c.HTTP()
+	seeker, seeks := content.(io.ReadSeeker)
+	if content == nil {
+		seeker = bytes.NewReader(f.content)
+	} else if !seeks {
+		seeker, r = measured{content, f.info.Size()}, r.Clone(r.Context())
+		r.Header.Del("Range")
+	}
+	http.ServeContent(w, r, "", modTime(f), seeker)
+}
+
+// A measured is content that cannot seek, but can tell its size as if it could.
+type measured struct {
+	io.Reader
+	size int64
+}
+
+func (m measured) Seek(_ int64, whence int) (int64, error) {
+	if whence == io.SeekEnd {
+		return m.size, nil
+	}
+	return 0, nil
 }
 
 // open opens a large file. If that has just been replaced, it also returns what it now is.
 func (s *Server) open(f *file) (fs.File, *file, error) {
-	opened, err := s.source.Open(f.name)
+	opened, info, err := s.openRegular(f.name)
 	if err != nil {
 		return nil, nil, err
-	}
-	info, err := opened.Stat()
-	if err != nil {
-		return nil, nil, errors.Join(err, opened.Close())
 	}
 	if !sameState(info, f.info) {
 		f = &file{name: f.name, info: info}

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -19,28 +21,73 @@ type source interface {
 }
 
 type folder struct {
-	root *os.Root
-	self *os.File // the root again, for quick looks
+	path string // absolute, and ends with a separator
+
+	mu   sync.Mutex              // for changing root
+	root atomic.Pointer[os.Root] // nil once closed
 }
 
-func openFolder(dir string) (folder, error) {
+func openFolder(dir string) (*folder, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return folder{}, err
+		return nil, err
 	}
-	self, err := root.Open(".")
-	if err != nil {
-		return folder{}, errors.Join(err, root.Close())
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, errors.Join(err, root.Close())
 	}
-	return folder{root, self}, nil
+	f := &folder{path: dir + string(filepath.Separator)}
+	f.root.Store(root)
+	return f, nil
 }
 
-func (f folder) Close() error { return errors.Join(f.self.Close(), f.root.Close()) }
+func (f *folder) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if root := f.root.Swap(nil); root != nil {
+		return root.Close()
+	}
+	return nil
+}
 
-func (f folder) Stat(name string) (fs.FileInfo, error) { return inRoot(name, f.root.Stat) }
+// current returns the folder that is at the path now, since a build or a deployment may put a new
+// one there. The old one may still be in use, and closes when it is collected.
+func (f *folder) current() (*os.Root, error) {
+	now, err := os.Stat(f.path)
+	root := f.root.Load()
+	if root == nil {
+		return nil, fs.ErrClosed
+	} else if err != nil {
+		return nil, err
+	}
+	if was, err := root.Stat("."); err == nil && os.SameFile(now, was) {
+		return root, nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.root.Load() == nil {
+		return nil, fs.ErrClosed
+	}
+	if root, err = os.OpenRoot(f.path); err == nil {
+		f.root.Store(root)
+	}
+	return root, err
+}
 
-func (f folder) Open(name string) (fs.File, error) {
-	return inRoot(name, func(local string) (fs.File, error) { return f.root.Open(local) })
+func (f *folder) Stat(name string) (fs.FileInfo, error) {
+	root, err := f.current()
+	if err != nil {
+		return nil, err
+	}
+	return inRoot(name, root.Stat)
+}
+
+// Open does not wait, should a named pipe have taken the place of a file.
+func (f *folder) Open(name string) (fs.File, error) {
+	root := f.root.Load()
+	if root == nil {
+		return nil, fs.ErrClosed
+	}
+	return inRoot(name, func(local string) (fs.File, error) { return root.OpenFile(local, os.O_RDONLY|syscall.O_NONBLOCK, 0) })
 }
 
 // inRoot reports a name that the root refuses, such as a link that leaves it, as missing.
@@ -56,7 +103,7 @@ func inRoot[T any](name string, call func(string) (T, error)) (result T, err err
 }
 
 func sameState(a, b fs.FileInfo) bool {
-	return a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
+	return a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime()) && lastChange(a).Equal(lastChange(b))
 }
 
 type fileSystem struct{ fs.FS }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-func (f folder) Unchanged(name string, was fs.FileInfo) bool {
+func (f *folder) Unchanged(name string, was fs.FileInfo) bool {
 	now, err := f.Stat(name)
 	return err == nil && os.SameFile(now, was) && sameState(now, was)
 }
