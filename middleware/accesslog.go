@@ -31,6 +31,9 @@ func clip(text string) string { return text[:min(len(text), 2048)] }
 func logRequest(h slog.Handler, c *ramjet.Context, start time.Time, returned bool, err error) {
 	status, size := c.Written()
 	status = exchange.FinalStatus(status, returned && err == nil)
+	if c.Method() == http.MethodHead {
+		size = 0 // what the handler wrote was not sent
+	}
 	ctx, level := c.Context(), slog.LevelInfo
 	if status >= http.StatusInternalServerError {
 		level = slog.LevelError

@@ -88,7 +88,8 @@ var encoders = map[string]*sync.Pool{
 	}},
 	"zstd": {New: func() any {
 		w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest),
-			zstd.WithWindowSize(512<<10), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
+			zstd.WithWindowSize(512<<10), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true),
+			zstd.WithAllLitEntropyCompression(true)) // or text without repeats would grow
 		return &encoder{resettable: w}
 	}},
 }

@@ -72,6 +72,21 @@ func TestCompressChoosesWhatTheClientAccepts(t *testing.T) {
 	})
 }
 
+func TestTextWithoutRepeatsShrinksToo(t *testing.T) {
+	numbers := ""
+	for i := range 1000 {
+		numbers += fmt.Sprintln(i + 1)
+	}
+	r := routerWith(compress)
+	r.GET("/", text(numbers))
+	c := st.Start(t, st.Mode{Impl: st.Auto}, r).Caller()
+	for _, coding := range lines("zstd", "br", "gzip") {
+		if res := c.Do(st.Call{Send: "GET /", Header: lines("Accept-Encoding: " + coding)}); len(res.Body) > len(numbers)*2/3 {
+			t.Errorf("%s made %d bytes of %d", coding, len(res.Body), len(numbers))
+		}
+	}
+}
+
 func TestCompressLeavesSomeResponsesAlone(t *testing.T) {
 	// with sends large, with the header that the query gives.
 	with := func(c *ramjet.Context) error {

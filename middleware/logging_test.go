@@ -84,6 +84,7 @@ func TestAccessLog(t *testing.T) {
 				st.Call{Send: "GET /users/7?token=secret", Header: lines("X-Request-Id: a", "X-Forwarded-For: 192.0.2.1")},
 				info + "GET path=/users/7 route=/users/{id} status=200 bytes=5 client=192.0.2.1 request_id=a",
 			},
+			{st.Call{Send: "HEAD /none"}, info + `HEAD path=/none route="" status=404 bytes=0` + peer},
 			{st.Call{Send: "GET /silent"}, info + "GET path=/silent route=/silent status=200 bytes=0" + peer},
 			{st.Call{Send: "GET /a%0D%0Astatus=1%20%22%1B%00"}, info + `GET path="/a\r\nstatus=1 \"\x1b\x00" route="" status=404 bytes=10` + peer},
 			{st.Call{Send: strings.Repeat("M", 3000) + " /" + strings.Repeat("p", 3000)}, info + strings.Repeat("M", 2048) + " path=/" + strings.Repeat("p", 2047) + ` route="" status=404 bytes=10` + peer},
