@@ -45,7 +45,7 @@ func TrustProxies(opts ProxyOptions) ramjet.Middleware {
 	trustsUnix, isForwarded := slices.Contains(opts.Proxies, "unix"), message.EqualFold(header, "Forwarded")
 	return around(func(c *ramjet.Context, next ramjet.Handler) error {
 		client := parseIP(peerIP(c))
-		if !trusts(client) && !(trustsUnix && isUnix(c)) {
+		if trusted := trusts(client) || trustsUnix && isUnix(c); !trusted {
 			return next(c)
 		}
 		// From the end, since only what trusted proxies have added can be believed.
