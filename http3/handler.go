@@ -89,6 +89,7 @@ type writer struct {
 	quicWriter
 	status int
 	size   int64
+	date   [1]string
 	late   http.Header // what Header returns once there is a status
 }
 
@@ -102,7 +103,16 @@ func (w *writer) Header() http.Header {
 	return w.late
 }
 
+// dates spares each request formatting the time, and the growth of its stack for that.
+var dates message.DateCache
+
 func (w *writer) WriteHeader(status int) {
+	if h := w.quicWriter.Header(); w.status == 0 && status >= http.StatusOK {
+		if _, set := h["Date"]; !set {
+			w.date[0] = dates.Now()
+			h["Date"] = w.date[:]
+		}
+	}
 	if w.quicWriter.WriteHeader(status); w.status == 0 && status >= http.StatusOK {
 		w.status = status
 	}
@@ -126,7 +136,7 @@ func (w *writer) EnableFullDuplex() error { return nil }
 
 func (w *writer) begin() {
 	if w.status == 0 {
-		w.status = http.StatusOK
+		w.WriteHeader(http.StatusOK)
 	}
 }
 

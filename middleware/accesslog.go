@@ -14,7 +14,8 @@ import (
 // AccessLog logs each request once it has been answered, to slog's default logger if logger is
 // nil. The record is "request", with method, path, route, status, bytes, duration and client,
 // and with request_id and error where there is one. Its level is Error from status 500 up, and
-// otherwise Info. The query, which may be secret, is left out.
+// otherwise Info. The query, which may be secret, is left out. A request that failed because its
+// client left has the status 499.
 func AccessLog(logger *slog.Logger) ramjet.Middleware {
 	return around(func(c *ramjet.Context, next ramjet.Handler) (err error) {
 		start, returned := time.Now(), false
@@ -30,7 +31,7 @@ func clip(text string) string { return text[:min(len(text), 2048)] }
 
 func logRequest(h slog.Handler, c *ramjet.Context, start time.Time, returned bool, err error) {
 	status, size := c.Written()
-	status = exchange.FinalStatus(status, returned && err == nil)
+	status = exchange.FinalStatus(c.Context, status, returned, err)
 	if c.Method() == http.MethodHead {
 		size = 0 // what the handler wrote was not sent
 	}

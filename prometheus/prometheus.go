@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/ramjet/ramjet/internal/exchange"
 	"github.com/ramjet/ramjet/internal/message"
 )
 
@@ -27,7 +28,7 @@ func methodLabel(method string) string {
 }
 
 func statusLabel(status int) string {
-	if http.StatusText(status) == "" {
+	if http.StatusText(status) == "" && status != exchange.StatusClientGone {
 		return other
 	}
 	return strconv.Itoa(status)

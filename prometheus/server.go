@@ -96,19 +96,19 @@ func (m *serverMetrics) Collect(ch chan<- prometheus.Metric) {
 var epoch = time.Now()
 
 func (m *serverMetrics) measure(next ramjet.Handler) ramjet.Handler {
-	return func(c *ramjet.Context) error {
+	return func(c *ramjet.Context) (err error) {
 		m.inFlight.Add(1)
-		start, succeeded := time.Since(epoch), false
+		start, returned := time.Since(epoch), false
 		defer func() {
 			status, size := c.Written()
-			s := m.seriesFor(seriesKey{c.Route(), methodLabel(c.Method()), exchange.FinalStatus(status, succeeded)})
+			s := m.seriesFor(seriesKey{c.Route(), methodLabel(c.Method()), exchange.FinalStatus(c.Context, status, returned, err)})
 			s.requests.Inc()
 			s.bytes.Add(float64(size))
 			s.durations.Observe((time.Since(epoch) - start).Seconds())
 			m.inFlight.Add(-1) // last, so that no scrape misses the request
 		}()
-		err := next(c)
-		succeeded = err == nil
+		err = next(c)
+		returned = true
 		return err
 	}
 }

@@ -6,11 +6,17 @@ import (
 	"math"
 	"sync"
 	"syscall"
+
+	"github.com/ramjet/ramjet/internal/message"
 )
 
 const (
 	// sniffSize is how much http.DetectContentType looks at.
 	sniffSize = 512
+
+	// pageSize is how much of a large file is copied if its type must be detected. The kernel
+	// sends the rest more cheaply from the start of a page, and most cheaply from that of the file.
+	pageSize = 4 << 10
 
 	// minSendFile is the size below which copying a file, so that it leaves in
 	// one write with the head, is cheaper than sendfile.
@@ -26,6 +32,7 @@ var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
 type copyTarget interface {
 	copied(p []byte, flush bool) error
 	sendFile(file *io.LimitedReader) (int64, error)
+	typed() bool
 }
 
 // ReadFrom copies src to the response.
@@ -38,10 +45,16 @@ func copyTo(dst copyTarget, src io.Reader) (total int64, err error) {
 	defer copyBuffers.Put(buf)
 	file, size := asFile(src)
 	large := size >= minSendFile
+	if large && dst.typed() {
+		if total, err = dst.sendFile(file); err != nil {
+			return total, err
+		}
+		large = false
+	}
 	for {
 		p := buf[:]
 		if large {
-			p = p[:sniffSize]
+			p = p[:pageSize]
 		}
 		n, readErr := src.Read(p)
 		if n > 0 {
@@ -92,8 +105,13 @@ func (e *Exchange) copied(p []byte, flush bool) error {
 	return e.Flush()
 }
 
-// sendFile sends as much of file as the declared length has room for. Some
-// content has been written.
+// typed reports whether the response has begun, and needs no content to tell its type.
+func (e *Exchange) typed() bool {
+	return e.Response.Status != 0 && e.Response.Header.Has&message.ContentType != 0 && e.state == 0 && message.BodyAllowed(e.Response.Status)
+}
+
+// sendFile sends as much of file as the declared length has room for. The response is
+// typed, or some content has been written.
 func (e *Exchange) sendFile(file *io.LimitedReader) (int64, error) {
 	room := e.Response.Length - e.written
 	if room <= 0 {

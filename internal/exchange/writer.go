@@ -94,25 +94,23 @@ func Caller() string {
 func (w *Writer) writeHeader(status int) {
 	h := &w.e.Response.Header
 	h.Reset()
-	for name, values := range w.header {
+	names := make([]string, 0, 16)
+	for name := range w.header {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		switch {
 		case message.IsToken(name):
 			h.Has |= message.KindOf(name)
-			for _, value := range values {
+			for _, value := range w.header[name] {
 				h.Add(name, value)
 			}
 		case strings.HasPrefix(name, http.TrailerPrefix):
 			h.Has |= message.Trailer
 		}
 	}
-	sortLines(h)
 	w.e.WriteHeader(status)
-}
-
-func sortLines(h *message.Header) {
-	if len(h.Lines) > 1 {
-		slices.SortStableFunc(h.Lines, func(a, b message.Line) int { return strings.Compare(a.Name, b.Name) })
-	}
 }
 
 // begin starts the response if the handler has not. w.mu is held.
@@ -143,6 +141,12 @@ func (w *Writer) ReadFrom(src io.Reader) (int64, error) { return copyTo(w, src) 
 
 func (w *Writer) copied(p []byte, flush bool) error {
 	return w.locked(func(e *Exchange) error { return e.copied(p, flush) })
+}
+
+func (w *Writer) typed() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.e != nil && w.e.typed()
 }
 
 func (w *Writer) sendFile(file *io.LimitedReader) (n int64, err error) {
@@ -269,5 +273,5 @@ func (w *Writer) collectTrailers() {
 			add(name, w.header[name])
 		}
 	}
-	sortLines(trailer)
+	slices.SortStableFunc(trailer.Lines, func(a, b message.Line) int { return strings.Compare(a.Name, b.Name) })
 }
