@@ -27,8 +27,9 @@ func (s *Server) Serve(ln net.Listener, cfg Config) error {
 		ln = paired.Listener
 	}
 	l := &listener{Listener: ln}
-	l.close = sync.OnceValue(func() error { return l.Close() })
-	defer func() { _ = l.close() }()
+	closeNow := sync.OnceValue(func() error { return l.Close() })
+	l.close = closeNow
+	defer func() { _ = closeNow() }()
 
 	var loops *engine.Loops
 	if cfg.UseLoop {
@@ -40,6 +41,16 @@ func (s *Server) Serve(ln net.Listener, cfg Config) error {
 			}
 		} else if cfg.NeedLoop {
 			return fmt.Errorf("ramjet: starting the event loop: %w", err)
+		}
+	}
+	if cfg.OwnListener {
+		var leave func()
+		if l.Listener, leave = engine.Handover(ln, l.Listener); leave != nil {
+			// Accepting goes on meanwhile, and needs the lock that close is called under.
+			l.close = sync.OnceValue(func() error {
+				go func() { leave(); _ = closeNow() }()
+				return nil
+			})
 		}
 	}
 	if err := s.addListener(l); err != nil {
