@@ -188,3 +188,15 @@ func echoMessage(ctx context.Context, conn *websocket.Conn, j job) error {
 	got, err := io.ReadAll(r)
 	return compare(got, err, want)
 }
+
+func smallJob(up int) job { return job{id: lastID.Add(1), trick: plain, up: up, down: 100} }
+
+// postOnce makes one request on a connection of its own, and never tries again.
+func postOnce(addr string) error {
+	w, err := dial(addr, false)
+	if err != nil {
+		return err
+	}
+	defer reset(w.socket) // which leaves no port in TIME-WAIT
+	return w.exchange(smallJob(100))
+}
