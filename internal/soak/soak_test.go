@@ -121,8 +121,8 @@ func (r *run) keepRestarting(s *site) {
 
 func (r *run) sample() (history []usage) {
 	start := time.Now()
-	for i := range time.Duration(samples) {
-		if !r.rest(time.Until(start.Add(*duration * (i + 1) / samples))) {
+	for i := range samples {
+		if !r.rest(time.Until(start.Add(*duration / samples * time.Duration(i+1)))) {
 			break
 		}
 		r.traffic.Lock()
