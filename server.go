@@ -166,8 +166,7 @@ func (s *Server) listenAndServe(addr string, config *tls.Config) error {
 	if err != nil {
 		return err
 	}
-	// BaseContext is given the listener, and might close it.
-	return s.serve(l, config, s.BaseContext == nil)
+	return s.serve(l, config, true)
 }
 
 func (s *Server) serve(l net.Listener, config *tls.Config, ownListener bool) error {

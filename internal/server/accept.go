@@ -36,7 +36,7 @@ func (s *Server) Serve(ln net.Listener, cfg Config) error {
 		var err error
 		if loops, err = engine.NewLoops(); err == nil {
 			defer loops.Close()
-			if cfg.OwnListener {
+			if cfg.OwnListener && cfg.HTTP.BaseContext == nil { // which is given the listener, and might close it
 				l.Listener = loops.Listener(ln)
 			}
 		} else if cfg.NeedLoop {

@@ -44,7 +44,8 @@ type Config struct {
 	// UseLoop asks for the event loop. With NeedLoop, not getting it is an error.
 	UseLoop, NeedLoop bool
 
-	// OwnListener says that nobody else has the listener, and that it has Go's
+	// OwnListener says that the server has made the listener, so that no other process
+	// has it, and that it has Go's
 	// default socket options.
 	OwnListener bool
 }
