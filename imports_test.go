@@ -49,7 +49,7 @@ var allowedImports = map[string][]string{
 	"client/coalesce":       {"internal/cachecontrol", "internal/layer", "internal/message"},
 	"client/ratelimit":      {"internal/bucket", "internal/layer", "internal/table"},
 	"client/retry":          {"internal/cachecontrol", "internal/layer", "internal/table"},
-	"client":                append([]string{"internal/layer", "internal/message", "internal/transport"}, layers...),
+	"client":                append([]string{"internal/h2", "internal/layer", "internal/message", "internal/transport"}, layers...),
 	"redis":                 {"client/cache", "client/ratelimit", "internal/bucket"},
 	"prometheus":            {"", "client", "internal/exchange", "internal/message"},
 	"internal/gateway":      append([]string{"client", "internal/layer", "internal/message"}, layers...),

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ramjet/ramjet/internal/exchange"
+	"github.com/ramjet/ramjet/internal/message"
 )
 
 // A trackingWriter is the http.ResponseWriter that a Context writes to and hands
@@ -113,9 +114,8 @@ func (w *trackingWriter) ReadFrom(src io.Reader) (int64, error) {
 	// The response begins with the first byte, and a source may fail before it.
 	var first int64
 	if w.status == 0 {
-		const sniffSize = 512
-		n, err := io.Copy(struct{ io.Writer }{w}, io.LimitReader(src, sniffSize))
-		if first = n; err != nil || n < sniffSize {
+		n, err := io.Copy(struct{ io.Writer }{w}, io.LimitReader(src, message.SniffSize))
+		if first = n; err != nil || n < message.SniffSize {
 			return n, err
 		}
 	}

@@ -19,6 +19,9 @@ import (
 	"github.com/ramjet/ramjet/client/coalesce"
 	"github.com/ramjet/ramjet/client/ratelimit"
 	"github.com/ramjet/ramjet/client/retry"
+	"github.com/ramjet/ramjet/internal/h2"
+	"github.com/ramjet/ramjet/internal/layer"
+	"github.com/ramjet/ramjet/internal/message"
 	"github.com/ramjet/ramjet/internal/transport"
 )
 
@@ -105,13 +108,11 @@ const (
 	defaultConnectTimeout  = 30 * time.Second
 	defaultIdleTimeout     = 90 * time.Second
 	defaultSendPingTimeout = 30 * time.Second
-	defaultPingTimeout     = 15 * time.Second
 	defaultMaxIdleConns    = 256
 	defaultMaxHeadBytes    = 1 << 20
 	defaultMaxBytes        = 10 << 20
 	defaultMaxRedirects    = 10
 
-	maxHeadLimit    = 1 << 30 // keeps offsets into a head within 32 bits
 	sessionsToCache = 256
 )
 
@@ -130,21 +131,12 @@ func New(cfg Config) (*Client, error) {
 }
 
 func (cfg *Config) check() error {
-	for _, field := range []struct {
-		name  string
-		value int64
-	}{
-		{"Timeout", int64(cfg.Timeout)},
-		{"ConnectTimeout", int64(cfg.ConnectTimeout)},
-		{"IdleConnTimeout", int64(cfg.IdleConnTimeout)},
-		{"MaxConnsPerHost", int64(cfg.MaxConnsPerHost)},
-		{"MaxIdleConnsPerHost", int64(cfg.MaxIdleConnsPerHost)},
-		{"MaxResponseHeaderBytes", int64(cfg.MaxResponseHeaderBytes)},
-		{"MaxResponseBytes", cfg.MaxResponseBytes},
-	} {
-		if field.value < 0 {
-			return fmt.Errorf("client: Config.%s is negative", field.name)
-		}
+	if err := layer.NoneNegative("client", map[string]int64{
+		"Timeout": int64(cfg.Timeout), "ConnectTimeout": int64(cfg.ConnectTimeout), "IdleConnTimeout": int64(cfg.IdleConnTimeout),
+		"MaxConnsPerHost": int64(cfg.MaxConnsPerHost), "MaxIdleConnsPerHost": int64(cfg.MaxIdleConnsPerHost),
+		"MaxResponseHeaderBytes": int64(cfg.MaxResponseHeaderBytes), "MaxResponseBytes": cfg.MaxResponseBytes,
+	}); err != nil {
+		return err
 	}
 	for i, wrap := range cfg.Middleware {
 		if wrap == nil {
@@ -152,7 +144,7 @@ func (cfg *Config) check() error {
 		}
 	}
 	switch t := cfg.TLSConfig; {
-	case cfg.MaxResponseHeaderBytes > maxHeadLimit:
+	case cfg.MaxResponseHeaderBytes > message.MaxHeadSize:
 		return errors.New("client: Config.MaxResponseHeaderBytes is more than 1 GiB")
 	case cfg.Protocols != nil && *cfg.Protocols == http.Protocols{}:
 		return errors.New("client: Config.Protocols allows no protocol")
@@ -191,6 +183,6 @@ func (cfg *Config) forTransport() transport.Config {
 		t.HTTP2 = *cfg.HTTP2
 	}
 	t.HTTP2.SendPingTimeout = cmp.Or(t.HTTP2.SendPingTimeout, defaultSendPingTimeout)
-	t.HTTP2.PingTimeout = cmp.Or(max(t.HTTP2.PingTimeout, 0), defaultPingTimeout)
+	t.HTTP2.PingTimeout = cmp.Or(max(t.HTTP2.PingTimeout, 0), h2.DefaultPingTimeout)
 	return t
 }

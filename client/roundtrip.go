@@ -6,9 +6,9 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/ramjet/ramjet/internal/layer"
 	"github.com/ramjet/ramjet/internal/message"
 	"github.com/ramjet/ramjet/internal/transport"
 )
@@ -105,7 +105,7 @@ func newStandardResponse(req *http.Request, call *transport.Call, decodes bool) 
 	}
 	resp := &s.public
 	if _, resp.Uncompressed = r.body.(*decodedBody); reply.Major > 1 {
-		resp.Status = statusText(reply.Status)
+		resp.Status = layer.StatusText(reply.Status)
 	}
 	for at := r.head.Find("Host", 0); at >= 0; at = r.head.Find("Host", at+1) {
 		resp.Header.Add("Host", r.head.Text(r.head.Fields[at].Value)) // Map leaves it out, as for a request
@@ -127,13 +127,6 @@ func newStandardResponse(req *http.Request, call *transport.Call, decodes bool) 
 		delete(resp.Header, "Connection") // Close says it; beside other tokens, a proxy needs it
 	}
 	return resp
-}
-
-func statusText(status int) string {
-	if status == http.StatusOK {
-		return "200 OK"
-	}
-	return strconv.Itoa(status) + " " + http.StatusText(status)
 }
 
 // Read gives errors bare, since callers of net/http compare them.

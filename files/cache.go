@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/ramjet/ramjet/internal/message"
 )
 
 // A file is what is known of one, or of a folder. It never changes.
@@ -135,10 +137,9 @@ func (s *Server) examine(f *file) error {
 	}
 	defer opened.Close()
 	f.info = info
-	const sniffSize = 512
 	size := f.info.Size()
 	if size > maxHeld {
-		size = sniffSize
+		size = message.SniffSize
 	}
 	start := make([]byte, size)
 	n, err := io.ReadFull(opened, start)

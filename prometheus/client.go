@@ -49,13 +49,6 @@ func NewClient(reg prometheus.Registerer, name string, cfg client.Config) (*clie
 	return m.client, nil
 }
 
-func register(reg prometheus.Registerer, c prometheus.Collector) error {
-	if reg == nil {
-		reg = prometheus.DefaultRegisterer
-	}
-	return reg.Register(c)
-}
-
 type clientMetrics struct {
 	client    *client.Client
 	requests  *prometheus.CounterVec

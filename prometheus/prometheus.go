@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/ramjet/ramjet/internal/exchange"
 	"github.com/ramjet/ramjet/internal/message"
 )
@@ -32,4 +34,11 @@ func statusLabel(status int) string {
 		return other
 	}
 	return strconv.Itoa(status)
+}
+
+func register(reg prometheus.Registerer, c prometheus.Collector) error {
+	if reg == nil {
+		reg = prometheus.DefaultRegisterer
+	}
+	return reg.Register(c)
 }

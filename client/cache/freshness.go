@@ -2,10 +2,10 @@ package cache
 
 import (
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/cachecontrol"
+	"github.com/ramjet/ramjet/internal/layer"
 	"github.com/ramjet/ramjet/internal/message"
 )
 
@@ -14,7 +14,7 @@ const maxHeuristic = time.Hour
 
 // derive works out, once, what the header says of freshness (RFC 9111, 4.2).
 func (s *stored) derive(h http.Header) {
-	s.statusText = statusText(s.status)
+	s.statusText = layer.StatusText(s.status)
 	s.cc = cachecontrol.Parse(h["Cache-Control"])
 	if h["Cache-Control"] == nil { // an origin that sends only this means it
 		s.cc.Given = cachecontrol.Parse(h["Pragma"]).Given & cachecontrol.NoCache
@@ -41,8 +41,6 @@ func (s *stored) derive(h http.Header) {
 		s.heuristic = min(max(s.date.Sub(modified)/10, 0), maxHeuristic)
 	}
 }
-
-func statusText(status int) string { return strconv.Itoa(status) + " " + http.StatusText(status) }
 
 func (s *stored) residence(now time.Time) time.Duration {
 	return min(max(now.Sub(s.received), 0), cachecontrol.Forever)

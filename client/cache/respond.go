@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ramjet/ramjet/internal/layer"
 	"github.com/ramjet/ramjet/internal/message"
 )
 
@@ -61,7 +62,7 @@ func (q *query) respond(s *stored, now time.Time, status string) *http.Response 
 		content = cutRange(resp, q.header.Get("Range"), content)
 	}
 	if resp.StatusCode != s.status {
-		resp.Status = statusText(resp.StatusCode)
+		resp.Status = layer.StatusText(resp.StatusCode)
 	}
 	if resp.ContentLength = int64(len(content)); len(content) > 0 && !isHead {
 		a.content.Reset(content)

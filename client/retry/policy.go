@@ -17,8 +17,7 @@ import (
 // the refusal of a breaker or rate limit.
 func DefaultPolicy(req *http.Request, resp *http.Response, err error) bool {
 	if err == nil {
-		status := resp.StatusCode
-		return status == http.StatusTooManyRequests || status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
+		return resp.StatusCode == http.StatusTooManyRequests || layer.IsUnavailable(resp.StatusCode)
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return false

@@ -11,9 +11,6 @@ import (
 )
 
 const (
-	// sniffSize is how much http.DetectContentType looks at.
-	sniffSize = 512
-
 	// pageSize is how much of a large file is copied if its type must be detected. The kernel
 	// sends the rest more cheaply from the start of a page, and most cheaply from that of the file.
 	pageSize = 4 << 10
@@ -58,7 +55,7 @@ func copyTo(dst copyTarget, src io.Reader) (total int64, err error) {
 		}
 		n, readErr := src.Read(p)
 		if n > 0 {
-			if err := dst.copied(p[:n], file == nil && total+int64(n) >= sniffSize); err != nil {
+			if err := dst.copied(p[:n], file == nil && total+int64(n) >= message.SniffSize); err != nil {
 				return total, err
 			}
 			total += int64(n)

@@ -92,8 +92,7 @@ func (w *Writer) stream(more []byte) error {
 		return nil
 	}
 	w.filter, w.held = nil, nil
-	const sniffSize = 512
-	start := append(held, more[:min(len(more), sniffSize)]...) //nolint:gocritic // held keeps its length
+	start := append(held, more[:min(len(more), message.SniffSize)]...) //nolint:gocritic // held keeps its length
 	var status int
 	if status, w.encoder = f.Stream(w.restoreHeader(), w.status, start, w.w); w.encoder != nil {
 		w.Header().Del("Content-Length")

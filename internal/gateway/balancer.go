@@ -64,7 +64,7 @@ func (b *balancer) RoundTrip(req *http.Request) (*http.Response, error) {
 		open := errors.Is(err, breaker.ErrOpen)
 		blameless := err != nil && (layer.CalledOff(req.Context()) || layer.IsLocal(failure) && !open && !failure.Timeout())
 		if !blameless {
-			u.report(err == nil && !isUnavailable(resp.StatusCode))
+			u.report(err == nil && !layer.IsUnavailable(resp.StatusCode))
 		}
 		if err == nil || blameless || last || failure.Sent || loan != nil && !loan.TakeBack() {
 			if loan != nil {
@@ -85,10 +85,6 @@ func (b *balancer) RoundTrip(req *http.Request) (*http.Response, error) {
 			worst = failure
 		}
 	}
-}
-
-func isUnavailable(status int) bool {
-	return status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
 }
 
 func (u *upstream) report(well bool) {

@@ -2,6 +2,7 @@ package h2
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/ramjet/ramjet/internal/hpack"
 )
@@ -19,6 +20,9 @@ type Config struct {
 
 	DecoderTableSize, EncoderTableSize int
 }
+
+// DefaultPingTimeout is how long either role waits for the answer to a health check.
+const DefaultPingTimeout = 15 * time.Second
 
 const (
 	defaultMaxStreams = 250

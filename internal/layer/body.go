@@ -1,11 +1,11 @@
 package layer
 
 import (
-	"errors"
 	"io"
 	"net/http"
-	"sync"
 	"time"
+
+	"github.com/ramjet/ramjet/internal/message"
 )
 
 // OnClose has release called when the body of resp is closed. If there is no body,
@@ -30,11 +30,8 @@ func (b *releasingBody) Close() error {
 	return b.ReadCloser.Close()
 }
 
-// Bounds on reading a body that nobody wants.
-const (
-	maxDrain  = 256 << 10
-	drainTime = 50 * time.Millisecond
-)
+// drainTime bounds the wait for a body that nobody wants.
+const drainTime = 50 * time.Millisecond
 
 // Drain reads r to its end if that is near, in bytes and in time. A read may still be
 // under way when it returns, for the caller to end by closing the body.
@@ -42,7 +39,7 @@ func Drain(r io.Reader) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_, _ = io.CopyN(io.Discard, r, maxDrain) // the reader keeps any error that matters
+		_, _ = io.CopyN(io.Discard, r, message.MaxDiscard) // the reader keeps any error that matters
 	}()
 	timer := time.NewTimer(drainTime)
 	defer timer.Stop()
@@ -54,62 +51,10 @@ func Drain(r io.Reader) {
 
 // Discard closes a response so that its connection is likely to be used again.
 func Discard(resp *http.Response) {
-	if resp.Body != http.NoBody && resp.ContentLength <= maxDrain {
+	if resp.Body != http.NoBody && resp.ContentLength <= message.MaxDiscard {
 		Drain(resp.Body)
 	}
 	_ = resp.Body.Close() // it is not wanted
-}
-
-// A Loan is a request body that cannot be made again, in the hands of one attempt. If
-// that attempt reads none of it, it can be taken back for another.
-type Loan struct {
-	body io.ReadCloser
-
-	mu                   sync.Mutex
-	given, closed, taken bool
-}
-
-// Lend returns a loan of body. The lender must call TakeBack with success, or Give.
-func Lend(body io.ReadCloser) *Loan { return &Loan{body: body} }
-
-var errTakenBack = errors.New("the request's body has gone to another attempt")
-
-func (l *Loan) Read(p []byte) (int, error) {
-	l.mu.Lock()
-	over := l.taken || l.closed
-	l.given = l.given || !over
-	l.mu.Unlock()
-	if over {
-		return 0, errTakenBack
-	}
-	return l.body.Read(p)
-}
-
-// Close closes the body, unless it may yet be taken back.
-func (l *Loan) Close() error { return l.set(&l.closed) }
-
-// Give makes the body the attempt's for good.
-func (l *Loan) Give() { _ = l.set(&l.given) }
-
-// set closes the body when it has been both given and closed.
-func (l *Loan) set(flag *bool) error {
-	l.mu.Lock()
-	was := *flag
-	*flag = true
-	due := !was && l.given && l.closed && !l.taken
-	l.mu.Unlock()
-	if due {
-		return l.body.Close()
-	}
-	return nil
-}
-
-// TakeBack reports whether the body is untouched, and if so ends the loan.
-func (l *Loan) TakeBack() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.taken = !l.given
-	return l.taken
 }
 
 // WithBody returns a shallow copy of req with another body.

@@ -3,7 +3,6 @@ package layer
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -67,14 +66,4 @@ func AppendText(b []byte, s string) []byte {
 func Digest(b []byte) string {
 	sum := sha256.Sum256(b)
 	return string(sum[:])
-}
-
-// CheckNames returns an error unless every name in a Config's field could be a header's.
-func CheckNames(pkg, field string, names []string) error {
-	for i, name := range names {
-		if !message.IsToken(name) {
-			return fmt.Errorf("%s: Config.%s[%d] is %q, which is not a header's name", pkg, field, i, name)
-		}
-	}
-	return nil
 }

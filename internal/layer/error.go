@@ -103,21 +103,3 @@ var (
 	ErrNoURL      = errors.New("nil URL")
 	ErrNoResponse = errors.New("the RoundTripper returned neither a response nor an error")
 )
-
-// Interruption returns why ctx has ended, in a form that matches both its Err and its
-// cause, or nil.
-func Interruption(ctx context.Context) error {
-	err := ctx.Err()
-	if err == nil {
-		return nil
-	}
-	if cause := context.Cause(ctx); !errors.Is(cause, err) {
-		return fmt.Errorf("%w: %w", err, cause)
-	}
-	return context.Cause(ctx)
-}
-
-// CalledOff reports whether ctx has been cancelled for a reason other than time.
-func CalledOff(ctx context.Context) bool {
-	return errors.Is(ctx.Err(), context.Canceled) && !errors.Is(context.Cause(ctx), context.DeadlineExceeded)
-}

@@ -3,11 +3,8 @@ package layer
 import (
 	"context"
 	"fmt"
-	"log/slog"
-	"maps"
 	"net/http"
 	"runtime/debug"
-	"slices"
 	"time"
 )
 
@@ -82,43 +79,4 @@ func (n Next) Sleep(ctx context.Context, d time.Duration) error {
 	case <-n.Life.Done():
 		return context.Cause(n.Life)
 	}
-}
-
-// A DeadlineKey holds a func() (time.Time, bool) in the context of a call that many
-// callers share. Its deadline is that of the most patient, and so can move, which a
-// context's own must not.
-type DeadlineKey struct{}
-
-// HasTime reports whether anybody will still be waiting after d.
-func HasTime(ctx context.Context, d time.Duration) bool {
-	deadline, ok := ctx.Deadline()
-	if !ok {
-		if shared, isShared := ctx.Value(DeadlineKey{}).(func() (time.Time, bool)); isShared {
-			deadline, ok = shared()
-		}
-	}
-	return !ok || time.Until(deadline) > d
-}
-
-// Debugging reports whether logger, which may be nil, wants debug records. Callers ask
-// before they build one.
-func Debugging(ctx context.Context, logger *slog.Logger) bool {
-	return logger != nil && logger.Enabled(ctx, slog.LevelDebug)
-}
-
-// Debug logs what a layer has done with req.
-func Debug(logger *slog.Logger, req *http.Request, msg string, attrs ...slog.Attr) {
-	all := append([]slog.Attr{slog.String("method", Method(req)), slog.String("url", SafeURL(req.URL))}, attrs...)
-	logger.LogAttrs(req.Context(), slog.LevelDebug, msg, all...)
-}
-
-// NoneNegative returns an error that names a negative one among the fields of a
-// package's Config.
-func NoneNegative(pkg string, fields map[string]int64) error {
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if fields[name] < 0 {
-			return fmt.Errorf("%s: Config.%s is negative", pkg, name)
-		}
-	}
-	return nil
 }

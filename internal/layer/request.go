@@ -112,14 +112,3 @@ func StripHopByHop(h http.Header) {
 		}
 	}
 }
-
-// IsEventStream reports whether a response is a stream of server-sent events.
-func IsEventStream(resp *http.Response) bool {
-	kind, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
-	return message.EqualFold(message.TrimSpace(kind), "text/event-stream")
-}
-
-// IsOutage reports whether a status says that the origin is failing.
-func IsOutage(status int) bool {
-	return status == http.StatusInternalServerError || status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
-}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ramjet/ramjet/internal/exchange"
+	"github.com/ramjet/ramjet/internal/message"
 )
 
 const (
@@ -21,9 +22,6 @@ const (
 
 	// headSlack is allowed beyond MaxHeaderBytes, as in net/http.
 	headSlack = 4096
-
-	// maxHeadLimit keeps offsets into a head within 32 bits.
-	maxHeadLimit = 1 << 30
 )
 
 // Config says how to serve one listener.
@@ -88,7 +86,7 @@ func newService(s *Server, cfg Config, base context.Context) *service {
 
 	v.headLimit = http.DefaultMaxHeaderBytes + headSlack
 	if std.MaxHeaderBytes > 0 {
-		v.headLimit = min(std.MaxHeaderBytes, maxHeadLimit) + headSlack
+		v.headLimit = min(std.MaxHeaderBytes, message.MaxHeadSize) + headSlack
 	}
 	v.h2 = newH2Settings(std.HTTP2, v.headLimit)
 	v.idleTimeout = cmp.Or(std.IdleTimeout, std.ReadTimeout)

@@ -11,9 +11,6 @@ import (
 	"github.com/ramjet/ramjet/internal/wire"
 )
 
-// maxDiscard is the most of an ignored body that is read to save the connection.
-const maxDiscard = 256 << 10
-
 // h1Body is the state of reading a request's content. Apart from the atomics it
 // belongs to whichever goroutine is reading.
 type h1Body struct {
@@ -96,10 +93,10 @@ func (s *h1Stream) InterruptBody() {
 	}
 }
 
-// discard reads up to maxDiscard of the body, and reports whether it ended.
+// discard reads up to message.MaxDiscard of the body, and reports whether it ended.
 func (s *h1Stream) discard(wait bool) bool {
 	var scratch [wire.InputSize / 4]byte
-	for left := maxDiscard; s.readErr == nil && left >= 0; {
+	for left := message.MaxDiscard; s.readErr == nil && left >= 0; {
 		n, used, fault := s.decoder.Decode(scratch[:], s.in.Unread())
 		s.in.Consume(used)
 		left -= n
@@ -129,7 +126,7 @@ func (s *h1Stream) discardBuffered() {
 // discardable reports whether reading the rest of the body might save the
 // connection. A client that was never told to continue may or may not send it.
 func (s *h1Stream) discardable() bool {
-	return s.unread.Load() <= maxDiscard && !s.owesContinue.Load() && !s.failed.Load()
+	return s.unread.Load() <= message.MaxDiscard && !s.owesContinue.Load() && !s.failed.Load()
 }
 
 // discardAfterResponse sends the response and then reads the rest of the body.

@@ -27,7 +27,7 @@ func (s *h2Stream) onData(content []byte, end bool) {
 	}
 	if s.discarded += len(content); !s.state.Open() {
 		s.release()
-	} else if s.discarded > maxDiscard {
+	} else if s.discarded > message.MaxDiscard {
 		s.reset(h2.NoError, nil)
 	}
 }

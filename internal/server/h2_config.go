@@ -4,12 +4,9 @@ import (
 	"crypto/tls"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/ramjet/ramjet/internal/h2"
 )
-
-const defaultPingTimeout = 15 * time.Second
 
 // h2Settings is an http.HTTP2Config with its defaults filled in.
 type h2Settings struct {
@@ -23,7 +20,7 @@ func newH2Settings(given *http.HTTP2Config, headLimit int) (s h2Settings) {
 	}
 	s.core = h2.NewConfig(&s.HTTP2Config, headLimit, false)
 	if s.PingTimeout <= 0 {
-		s.PingTimeout = defaultPingTimeout
+		s.PingTimeout = h2.DefaultPingTimeout
 	}
 	return s
 }

@@ -139,7 +139,7 @@ func (s *h2Stream) end() {
 	switch {
 	case !s.state.Open():
 		s.release()
-	case s.owesContinue || s.exchange.Request.ContentLength > maxDiscard:
+	case s.owesContinue || s.exchange.Request.ContentLength > message.MaxDiscard:
 		s.reset(h2.NoError, nil) // RFC 9113, 8.1
 	default:
 		s.writeBy = c.schedule(time.Now(), bodyGrace)

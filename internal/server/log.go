@@ -2,16 +2,11 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"log"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
-
-	"github.com/ramjet/ramjet/internal/h2"
 )
 
 // Logger returns the logger of the server that ctx came from, ours or net/http's.
@@ -57,11 +52,3 @@ func (h logHandler) Handle(ctx context.Context, r slog.Record) error {
 // The server puts every attribute in the record itself.
 func (h logHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
 func (h logHandler) WithGroup(string) slog.Handler      { return h }
-
-// IsDisconnect reports whether err is what a handler gets when its client leaves.
-func IsDisconnect(err error) bool {
-	op, isNet := errors.AsType[*net.OpError](err)
-	_, isReset := errors.AsType[*h2.Error](err)
-	return isNet && op.Op != "dial" || isReset ||
-		errors.Is(err, errDisconnected) || errors.Is(err, net.ErrClosed) || errors.Is(err, context.Canceled) || errors.Is(err, io.ErrUnexpectedEOF)
-}

@@ -1,9 +1,14 @@
 package server
 
 import (
+	"context"
+	"errors"
+	"io"
+	"net"
 	"time"
 
 	"github.com/ramjet/ramjet/internal/exchange"
+	"github.com/ramjet/ramjet/internal/h2"
 )
 
 // A watch cancels an HTTP/1 request's context when its client goes away. It is
@@ -78,4 +83,12 @@ func (c *conn) unwatch() {
 	c.ctx = nil
 	c.mu.Unlock()
 	c.engine.Unwatch()
+}
+
+// IsDisconnect reports whether err is what a handler gets when its client leaves.
+func IsDisconnect(err error) bool {
+	op, isNet := errors.AsType[*net.OpError](err)
+	_, isReset := errors.AsType[*h2.Error](err)
+	return isNet && op.Op != "dial" || isReset ||
+		errors.Is(err, errDisconnected) || errors.Is(err, net.ErrClosed) || errors.Is(err, context.Canceled) || errors.Is(err, io.ErrUnexpectedEOF)
 }
