@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ramjet/ramjet/client/retry"
+	"github.com/ramjet/ramjet/internal/layer"
 	lt "github.com/ramjet/ramjet/internal/layertest"
 )
 
@@ -119,5 +120,30 @@ func TestSteadyFlakinessEarnsAFifth(t *testing.T) {
 			return lt.Status(200)(req)
 		}), retry.Config{})
 		warm(t, rt, 1000)
+	})
+}
+
+func TestBudgetsAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := wrap(t, lt.Script(lt.Status(503), lt.Status(503), lt.Status(200)), retry.Config{BudgetFloor: 1, BudgetRatio: 0.01})
+		lt.WantGet(t, rt, "503")
+		for i := range layer.MaxOrigins {
+			if i == layer.MaxOrigins/2-1 && rt.Stats().Budget >= 1 {
+				t.Errorf("the spent budget was forgotten after only %d other origins", i)
+			}
+			_, _ = lt.Do(rt, lt.Request(t.Context(), "GET", fmt.Sprintf("https://%d.test", i), nil))
+		}
+		if stats := rt.Stats(); stats.Budget < 1 {
+			t.Errorf("the spent budget is still kept: %+v", stats)
+		}
+	})
+}
+
+func TestSavingsAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := wrap(t, lt.Status(200), retry.Config{BudgetRatio: 100})
+		if warm(t, rt, 20); rt.Stats().Budget != 1000+10 {
+			t.Errorf("got %+v, want 1,000 and the floor", rt.Stats())
+		}
 	})
 }
