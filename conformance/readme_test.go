@@ -9,6 +9,7 @@ import (
 	"go/token"
 	"go/types"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -26,7 +27,7 @@ import (
 
 const checkout = ".."
 
-// A block is fenced code in the README.
+// A block is fenced code in the README or the manual.
 type block struct {
 	line              int // of the first line of code
 	section, language string
@@ -37,8 +38,8 @@ var packageMain = regexp.MustCompile(`(?m)^package main\b`)
 
 func (b block) isProgram() bool { return b.language == "go" && packageMain.MatchString(b.code) }
 
-func readmeBlocks(t *testing.T) (blocks []block) {
-	text, err := os.ReadFile(filepath.Join(checkout, "README.md"))
+func blocksOf(t *testing.T, page string) (blocks []block) {
+	text, err := os.ReadFile(filepath.Join(checkout, page))
 	must(t, err)
 	section, inside := "", false
 	for i, line := range strings.Split(string(text), "\n") {
@@ -96,7 +97,7 @@ func installSteps(t *testing.T, blocks []block) (steps [][]string) {
 }
 
 func TestReadmeProgramsBuildInANewModuleAndTheFirstServes(t *testing.T) {
-	blocks, built := readmeBlocks(t), 0
+	blocks, built := blocksOf(t, "README.md"), 0
 	for _, b := range blocks {
 		if !b.isProgram() {
 			continue
@@ -165,36 +166,53 @@ var (
 	public = regexp.MustCompile(`(?m)^github.com/ramjet/ramjet(/client/\w+|/\w+)?$`)
 )
 
-func TestReadmeFragmentsTypeCheck(t *testing.T) {
+func TestReadmeFragmentsTypeCheck(t *testing.T) { newChecker(t)("README.md", unused) }
+
+// The manual's may also use names that they leave to the reader.
+func TestManualFragmentsTypeCheck(t *testing.T) {
+	pages, err := fs.Glob(os.DirFS(checkout), "docs/*.md")
+	if must(t, err); len(pages) == 0 {
+		t.Fatal("the manual has no pages")
+	}
+	check, excused := newChecker(t), regexp.MustCompile(unused.String()+`|^undefined: \w+$`)
+	for _, page := range pages {
+		check(page, excused)
+	}
+}
+
+// newChecker returns a function that type-checks a page's fragments, but for the errors excused.
+func newChecker(t *testing.T) func(page string, excused *regexp.Regexp) {
 	packages := append(strings.Fields(fragmentImports), public.FindAllString(goIn(t, checkout, "list", "./..."), -1)...)
 	fset := token.NewFileSet()
 	compiled := importer.ForCompiler(fset, "gc", func(pkg string) (io.ReadCloser, error) {
 		return os.Open(strings.TrimSpace(goIn(t, checkout, "list", "-export", "-f", "{{.Export}}", pkg)))
 	})
-	for _, b := range readmeBlocks(t) {
-		if b.language != "go" || b.isProgram() {
-			continue
-		}
-		head := "package readme\n"
-		for _, pkg := range packages {
-			if strings.Contains(prelude+b.code, path.Base(pkg)+".") {
-				head += fmt.Sprintf("import %q\n", pkg)
-			}
-		}
-		code := fmt.Sprintf("\n//line README.md:%d\n%s", b.line, b.code)
-		file, err := parser.ParseFile(fset, "", head+prelude+"\nfunc _() error {"+code+"return nil }", 0)
-		if err != nil {
-			var declErr error
-			if file, declErr = parser.ParseFile(fset, "", head+prelude+code, 0); declErr != nil {
-				t.Errorf("neither statements (%v) nor declarations (%v)", err, declErr)
+	return func(page string, excused *regexp.Regexp) {
+		for _, b := range blocksOf(t, page) {
+			if b.language != "go" || b.isProgram() {
 				continue
 			}
-		}
-		config := types.Config{Importer: compiled, Error: func(err error) {
-			if !unused.MatchString(err.(types.Error).Msg) {
-				t.Error(err)
+			head := "package readme\n"
+			for _, pkg := range packages {
+				if strings.Contains(prelude+b.code, path.Base(pkg)+".") {
+					head += fmt.Sprintf("import %q\n", pkg)
+				}
 			}
-		}}
-		_, _ = config.Check("readme", fset, []*ast.File{file}, nil) // Error has had every fault
+			code := fmt.Sprintf("\n//line %s:%d\n%s", page, b.line, b.code)
+			file, err := parser.ParseFile(fset, "", head+prelude+"\nfunc _() error {"+code+"return nil }", 0)
+			if err != nil {
+				var declErr error
+				if file, declErr = parser.ParseFile(fset, "", head+prelude+code, 0); declErr != nil {
+					t.Errorf("neither statements (%v) nor declarations (%v)", err, declErr)
+					continue
+				}
+			}
+			config := types.Config{Importer: compiled, Error: func(err error) {
+				if !excused.MatchString(err.(types.Error).Msg) {
+					t.Error(err)
+				}
+			}}
+			_, _ = config.Check("readme", fset, []*ast.File{file}, nil) // Error has had every fault
+		}
 	}
 }
