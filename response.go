@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ramjet/ramjet/internal/exchange"
 	"github.com/ramjet/ramjet/internal/message"
 	"github.com/ramjet/ramjet/internal/view"
 )
@@ -167,7 +166,7 @@ func (c *Context) send(status int, defaultType string, content []byte) error {
 		_, err := c.Write(content)
 		return err
 	}
-	c.complete = !exchange.IsInterim(status)
+	c.complete = !message.IsInterim(status)
 	if !message.BodyAllowed(status) {
 		c.WriteHeader(status)
 		if len(content) > 0 {

@@ -85,7 +85,7 @@ func (w *trackingWriter) mayStream(n int) {
 
 func (w *trackingWriter) WriteHeader(status int) {
 	exchange.CheckStatus(status)
-	if exchange.IsInterim(status) || w.begin(status) == nil {
+	if message.IsInterim(status) || w.begin(status) == nil {
 		w.ResponseWriter.WriteHeader(status)
 	}
 }

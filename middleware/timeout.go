@@ -145,7 +145,7 @@ func (w *race) Header() http.Header { return w.header }
 
 // WriteHeader drops an interim response, which could not be taken back.
 func (w *race) WriteHeader(status int) {
-	if (status >= http.StatusOK || status == http.StatusSwitchingProtocols) && w.begin() {
+	if !message.IsInterim(status) && w.begin() {
 		w.outer.WriteHeader(status)
 	}
 }

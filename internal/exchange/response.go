@@ -27,9 +27,6 @@ func (e *Exchange) Short() bool { return e.written < e.Response.Length }
 // Overran reports whether the handler tried to write more than the head declares.
 func (e *Exchange) Overran() bool { return e.state&overrun != 0 }
 
-// IsInterim reports whether status is that of a response which another follows.
-func IsInterim(status int) bool { return status < 200 && status != http.StatusSwitchingProtocols }
-
 // CheckStatus panics, as net/http does, unless status has three digits.
 func CheckStatus(status int) {
 	if status < 100 || status > 999 {
@@ -42,7 +39,7 @@ func CheckStatus(status int) {
 func (e *Exchange) WriteHeader(status int) {
 	CheckStatus(status)
 	r := &e.Response
-	if IsInterim(status) {
+	if message.IsInterim(status) {
 		_ = e.stream.WriteInterim(status, &r.Header) // the next write fails too
 		return
 	}

@@ -4,12 +4,9 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -73,20 +70,6 @@ func (w *Writer) WriteHeader(status int) {
 		e.Conn().Logger.Warn("http: superfluous response.WriteHeader call", "from", Caller())
 	default:
 		w.writeHeader(status)
-	}
-}
-
-// Caller names the nearest function on the stack that is not ours or net/http's.
-func Caller() string {
-	var pcs [16]uintptr
-	frames := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs[:])])
-	for {
-		f, more := frames.Next()
-		const module = "github.com/ramjet/ramjet"
-		if !more || !strings.HasPrefix(f.Function, module+".") &&
-			!strings.HasPrefix(f.Function, module+"/internal/") && !strings.HasPrefix(f.Function, "net/http.") {
-			return fmt.Sprintf("%s (%s:%d)", f.Function, path.Base(f.File), f.Line)
-		}
 	}
 }
 

@@ -56,7 +56,7 @@ func (w *Writer) begin(status int) {
 	switch {
 	case w.ended || w.status != 0:
 		return
-	case status < http.StatusOK && status != http.StatusSwitchingProtocols:
+	case message.IsInterim(status):
 		w.w.WriteHeader(status)
 		return
 	}

@@ -39,4 +39,4 @@ func (r *Reply) Reset() {
 }
 
 // Interim reports whether another response follows this one.
-func (r *Reply) Interim() bool { return r.Status < 200 && r.Status != http.StatusSwitchingProtocols }
+func (r *Reply) Interim() bool { return IsInterim(r.Status) }

@@ -1,6 +1,9 @@
 package message
 
-import "slices"
+import (
+	"net/http"
+	"slices"
+)
 
 // A Kind marks a field that the protocols treat specially. Kinds are bits, so a
 // Kind is also a set of them. An ordinary field's is 0.
@@ -160,3 +163,6 @@ type Response struct {
 func BodyAllowed(status int) bool {
 	return status >= 200 && status != 204 && status != 304
 }
+
+// IsInterim reports whether status is that of a response which another follows.
+func IsInterim(status int) bool { return status < 200 && status != http.StatusSwitchingProtocols }
