@@ -106,12 +106,17 @@ func (w *writer) Header() http.Header {
 // dates spares each request formatting the time, and the growth of its stack for that.
 var dates message.DateCache
 
+func (w *writer) addDate() {
+	h := w.quicWriter.Header()
+	if _, set := h["Date"]; !set {
+		w.date[0] = dates.Now()
+		h["Date"] = w.date[:]
+	}
+}
+
 func (w *writer) WriteHeader(status int) {
-	if h := w.quicWriter.Header(); w.status == 0 && status >= http.StatusOK {
-		if _, set := h["Date"]; !set {
-			w.date[0] = dates.Now()
-			h["Date"] = w.date[:]
-		}
+	if w.status == 0 && status >= http.StatusOK {
+		w.addDate()
 	}
 	if w.quicWriter.WriteHeader(status); w.status == 0 && status >= http.StatusOK {
 		w.status = status
@@ -134,9 +139,11 @@ func (w *writer) Flush() { _ = w.FlushError() }
 // EnableFullDuplex has nothing to do, as over HTTP/2.
 func (w *writer) EnableFullDuplex() error { return nil }
 
+// begin leaves writing the status to quic-go, which only then detects the type of all content.
 func (w *writer) begin() {
 	if w.status == 0 {
-		w.WriteHeader(http.StatusOK)
+		w.addDate()
+		w.status = http.StatusOK
 	}
 }
 
