@@ -160,6 +160,11 @@ func TestContextStreams(t *testing.T) {
 		}
 	}
 	checkResponses(t, []responseCase{
+		{"sniffed after a status", func(c *ramjet.Context) error {
+			c.WriteHeader(201)
+			_, err := c.Write([]byte("<html>" + content))
+			return err
+		}, 201, "<html>" + content, []string{"Content-Type: text/html; charset=utf-8"}},
 		{"sniffed", func(c *ramjet.Context) error {
 			_, err := c.Write([]byte("<html>"))
 			return err

@@ -31,7 +31,6 @@ var layers = []string{"client/breaker", "client/cache", "client/coalesce", "clie
 // Each package may import only these others of the module.
 var allowedImports = map[string][]string{
 	"internal/race":         {},
-	"internal/api":          {},
 	"internal/view":         {},
 	"internal/engine":       {"internal/race"},
 	"internal/message":      {"internal/view"},

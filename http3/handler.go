@@ -124,7 +124,9 @@ func (w *writer) WriteHeader(status int) {
 }
 
 func (w *writer) Write(p []byte) (int, error) {
-	w.begin()
+	if w.begin(); w.size == 0 && len(p) > 0 && message.BodyAllowed(w.status) {
+		w.detectType(p)
+	}
 	w.size += int64(len(p))
 	return w.quicWriter.Write(p)
 }
@@ -139,7 +141,14 @@ func (w *writer) Flush() { _ = w.FlushError() }
 // EnableFullDuplex has nothing to do, as over HTTP/2.
 func (w *writer) EnableFullDuplex() error { return nil }
 
-// begin leaves writing the status to quic-go, which only then detects the type of all content.
+// detectType does what quic-go would not for a HEAD or a large write, once there is a status.
+func (w *writer) detectType(start []byte) {
+	h := w.quicWriter.Header()
+	if _, set := h["Content-Type"]; !set && h.Get("Content-Encoding") == "" {
+		h.Set("Content-Type", http.DetectContentType(start))
+	}
+}
+
 func (w *writer) begin() {
 	if w.status == 0 {
 		w.addDate()

@@ -17,9 +17,6 @@ import (
 	"github.com/ramjet/ramjet/internal/wire"
 )
 
-// maxDiscard is the most of an unwanted body that is read to save the connection.
-const maxDiscard = 256 << 10
-
 var inputs = sync.Pool{New: func() any { return new([wire.InputSize]byte) }}
 
 // h1Body reads a response's content from its connection, which it holds until the
@@ -130,10 +127,10 @@ func (b *h1Body) Close() error {
 		b.mu.Lock()
 	}
 	defer b.mu.Unlock()
-	if b.err == nil && b.reusable && !b.over.Load() && b.decoder.Direct() <= maxDiscard {
+	if b.err == nil && b.reusable && !b.over.Load() && b.decoder.Direct() <= message.MaxDiscard {
 		defer time.AfterFunc(settleTime, b.cut).Stop()
 		scratch := uploadBuffers.Get().(*uploadBuffer)
-		for left := maxDiscard; left >= 0 && b.err == nil; {
+		for left := message.MaxDiscard; left >= 0 && b.err == nil; {
 			n, _ := b.read(scratch[:]) // kept in b.err
 			left -= n
 		}

@@ -1,4 +1,4 @@
-package api
+package conformance
 
 import (
 	"flag"
@@ -15,20 +15,20 @@ import (
 	"testing"
 )
 
-var record = flag.Bool("record", false, "add what is new to api.txt")
+var recordAPI = flag.Bool("record", false, "add what is new to api.txt")
 
 const (
-	module = "github.com/ramjet/ramjet"
-	file   = "../../api.txt"
+	apiModule = "github.com/ramjet/ramjet"
+	apiFile   = "../api.txt"
 )
 
-func TestNothingIsRemovedChangedOrAddedUnawares(t *testing.T) {
-	data, err := os.ReadFile(file)
+func TestAPIIsAsRecorded(t *testing.T) {
+	data, err := os.ReadFile(apiFile)
 	if err != nil {
 		t.Fatal(err)
 	}
 	recorded := slices.DeleteFunc(strings.Split(strings.ReplaceAll(string(data), "\r", ""), "\n"), func(line string) bool { return line == "" })
-	present := slices.Concat(exported(t), flags(t))
+	present := slices.Concat(exported(t), commandFlags(t))
 	for _, line := range recorded {
 		if !slices.Contains(present, line) {
 			t.Errorf("removed or changed: %s", line)
@@ -41,15 +41,15 @@ func TestNothingIsRemovedChangedOrAddedUnawares(t *testing.T) {
 		case foreign.MatchString(line) && !adapter.MatchString(line):
 			t.Errorf("names another module's type: %s", line)
 		case slices.Contains(recorded, line):
-		case *record:
+		case *recordAPI:
 			recorded = append(recorded, line)
 		default:
-			t.Errorf("new, and for good once it is released; to record it, run go test ./internal/api -record: %s", line)
+			t.Errorf("new, and for good once it is released; to record it, run go test -run API . -record in conformance: %s", line)
 		}
 	}
-	if *record {
+	if *recordAPI {
 		slices.Sort(recorded)
-		if err := os.WriteFile(file, []byte(strings.Join(recorded, "\n")+"\n"), 0o644); err != nil {
+		if err := os.WriteFile(apiFile, []byte(strings.Join(recorded, "\n")+"\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -63,7 +63,7 @@ var (
 func goCommand(t *testing.T, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Stderr = "../..", os.Stderr
+	cmd.Dir, cmd.Stderr = "..", os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("go %s: %v", args[0], err)
@@ -71,8 +71,8 @@ func goCommand(t *testing.T, args ...string) string {
 	return string(out)
 }
 
-// flags returns a line for each flag of each command.
-func flags(t *testing.T) (lines []string) {
+// commandFlags returns a line for each flag of each command.
+func commandFlags(t *testing.T) (lines []string) {
 	help := func(args ...string) string { return goCommand(t, append([]string{"run", "./cmd/ramjet"}, args...)...) }
 	for _, command := range regexp.MustCompile(`(?m)^  (\w+) `).FindAllStringSubmatch(help("--help"), -1) {
 		for _, f := range regexp.MustCompile(`(?m)^  (--[\w-]+(?: [A-Z:]+)?)`).FindAllStringSubmatch(help(command[1], "--help"), -1) {
@@ -87,7 +87,7 @@ func exported(t *testing.T) (lines []string) {
 	compiled, public := map[string]string{}, []string(nil)
 	for line := range strings.Lines(goCommand(t, "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", "./...")) {
 		f := strings.SplitN(strings.TrimRight(line, "\r\n"), " ", 3)
-		if compiled[f[0]] = f[2]; strings.HasPrefix(f[0], module) && f[1] != "main" && !strings.Contains(f[0], "/internal/") {
+		if compiled[f[0]] = f[2]; strings.HasPrefix(f[0], apiModule) && f[1] != "main" && !strings.Contains(f[0], "/internal/") {
 			public = append(public, f[0])
 		}
 	}
@@ -111,7 +111,7 @@ func exported(t *testing.T) (lines []string) {
 	}
 	rename := strings.NewReplacer(renames...)
 	for i, line := range lines {
-		lines[i] = strings.ReplaceAll(rename.Replace(line), module, "ramjet")
+		lines[i] = strings.ReplaceAll(rename.Replace(line), apiModule, "ramjet")
 	}
 	return lines
 }
@@ -120,19 +120,19 @@ func describe(object types.Object) []string {
 	name := object.Name()
 	switch object := object.(type) {
 	case *types.Const:
-		return []string{fmt.Sprintf("const %s %s = %s", name, text(object.Type()), object.Val().ExactString())}
+		return []string{fmt.Sprintf("const %s %s = %s", name, typeText(object.Type()), object.Val().ExactString())}
 	case *types.Var:
-		return []string{fmt.Sprintf("var %s %s", name, text(object.Type()))}
+		return []string{fmt.Sprintf("var %s %s", name, typeText(object.Type()))}
 	case *types.Func:
-		return []string{"func " + name + strings.TrimPrefix(text(object.Type()), "func")}
+		return []string{"func " + name + strings.TrimPrefix(typeText(object.Type()), "func")}
 	}
 	typ := types.Unalias(object.Type())
-	lines := []string{fmt.Sprintf("type %s %s", name, text(typ.Underlying()))}
+	lines := []string{fmt.Sprintf("type %s %s", name, typeText(typ.Underlying()))}
 	if fields, ok := typ.Underlying().(*types.Struct); ok {
 		lines[0] = "type " + name + " struct"
 		for field := range fields.Fields() {
 			if field.Exported() {
-				lines = append(lines, fmt.Sprintf("field %s.%s %s", name, field.Name(), text(field.Type())))
+				lines = append(lines, fmt.Sprintf("field %s.%s %s", name, field.Name(), typeText(field.Type())))
 			}
 		}
 	}
@@ -142,15 +142,15 @@ func describe(object types.Object) []string {
 			receiver = name
 		}
 		if m.Exported() {
-			lines = append(lines, fmt.Sprintf("method (%s) %s%s", receiver, m.Name(), strings.TrimPrefix(text(m.Type()), "func")))
+			lines = append(lines, fmt.Sprintf("method (%s) %s%s", receiver, m.Name(), strings.TrimPrefix(typeText(m.Type()), "func")))
 		}
 	}
 	return lines
 }
 
-// text returns a type without the names of parameters, which may change. An interface is one line,
+// typeText returns a type without the names of parameters, which may change. An interface is one line,
 // since adding a method breaks those who implement it.
-func text(t types.Type) string { return unnamed(t).String() }
+func typeText(t types.Type) string { return unnamed(t).String() }
 
 func unnamed(t types.Type) types.Type {
 	tuple := func(from *types.Tuple) *types.Tuple {
