@@ -78,6 +78,9 @@ func (c *Client) sendThroughLayers(ctx context.Context, r *Request, deadline tim
 		r.closeBody()
 		return nil, newError(r.Method, r.URL, PhaseRequest, false, err)
 	}
+	if resp := c.fromCache(ctx, r, &d); resp != nil {
+		return resp, nil
+	}
 	cancel := context.CancelFunc(func() {})
 	if !deadline.IsZero() {
 		ctx, cancel = context.WithDeadline(ctx, deadline)
@@ -99,4 +102,21 @@ func (c *Client) sendThroughLayers(ctx context.Context, r *Request, deadline tim
 	native.standard, native.body, native.length = resp, resp.Body, resp.ContentLength
 	native.status, native.major, native.minor = uint16(resp.StatusCode), uint8(resp.ProtoMajor), uint8(resp.ProtoMinor)
 	return native, nil
+}
+
+// fromCache returns nil unless the request is a bare GET that the cache has a fresh answer to.
+func (c *Client) fromCache(ctx context.Context, r *Request, d *destination) *Response {
+	if c.stack.shortcut == nil || r.Method != http.MethodGet || len(r.Header) > 0 || r.Body != nil || r.Host != "" || d.user != nil || c.cfg.Jar != nil {
+		return nil
+	}
+	var u url.URL
+	d.fill(&u)
+	hit := c.stack.shortcut(ctx, layer.ResourceOf(&u, d.authority))
+	if hit == nil {
+		return nil
+	}
+	return &Response{
+		head: hit.Head, content: hit.Content, shared: true, length: int64(len(hit.Content)),
+		status: uint16(hit.Status), major: uint8(hit.Major), minor: uint8(hit.Minor),
+	}
 }

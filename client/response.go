@@ -33,6 +33,7 @@ type Response struct {
 	limit        int64
 	status       uint16
 	major, minor uint8
+	shared       bool // content is the cache's
 	closed       atomic.Bool
 }
 
@@ -191,7 +192,7 @@ func (r *Response) Close() error {
 // than Config.MaxResponseBytes, once decoded, fails with [ErrTooLarge].
 func (r *Response) Bytes() ([]byte, error) {
 	defer r.Close()
-	if r.body == nil && !r.closed.Load() && int64(len(r.content)) <= r.limit {
+	if r.body == nil && !r.shared && !r.closed.Load() && int64(len(r.content)) <= r.limit {
 		return slices.Clip(r.content), nil
 	}
 	var all bytes.Buffer

@@ -17,6 +17,7 @@ import (
 // A stack is the RoundTrippers that a request passes through. Layers that are off are nil.
 type stack struct {
 	top       http.RoundTripper
+	shortcut  layer.Shortcut // the cache's, if it has one
 	cache     *cache.Transport
 	coalesce  *coalesce.Transport
 	retry     *retry.Transport
@@ -73,7 +74,7 @@ func (c *Client) buildStack() (err error) {
 }
 
 func addLayer[T http.RoundTripper, C any](c *Client, create func(http.RoundTripper, C) (T, error), cfg C) (T, error) {
-	t, err := create(layer.Next{Transport: c.stack.top, Life: c.transport.Life(), Go: c.transport.Go}, cfg)
+	t, err := create(layer.Next{Transport: c.stack.top, Life: c.transport.Life(), Go: c.transport.Go, Shortcut: &c.stack.shortcut}, cfg)
 	if err != nil {
 		return t, fmt.Errorf("client: %w", err)
 	}

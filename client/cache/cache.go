@@ -102,7 +102,11 @@ func New(next http.RoundTripper, cfg Config) (*Transport, error) {
 	if cfg.Store == nil {
 		cfg.Store = NewMemory(defaultMaxBytes)
 	}
-	return &Transport{cfg: cfg, next: layer.NewNext(next), refreshing: map[string]bool{}}, nil
+	t := &Transport{cfg: cfg, next: layer.NewNext(next), refreshing: map[string]bool{}}
+	if _, inMemory := cfg.Store.(memory); inMemory && cfg.Key == nil && t.next.Shortcut != nil {
+		*t.next.Shortcut = t.shortcut
+	}
+	return t, nil
 }
 
 // An override is what a context asks of the cache.
@@ -174,12 +178,13 @@ func (t *Transport) passChange(req *http.Request) (*http.Response, error) {
 }
 
 func (t *Transport) key(req *http.Request) string {
-	var key string
 	if t.cfg.Key != nil {
-		key = "key " + t.cfg.Key(req)
-	} else {
-		key = layer.Resource(req)
+		return t.scoped("key " + t.cfg.Key(req))
 	}
+	return t.scoped(layer.Resource(req))
+}
+
+func (t *Transport) scoped(key string) string {
 	if t.cfg.Private {
 		return "private " + key // in case a shared cache uses the same store
 	}

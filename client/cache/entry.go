@@ -47,6 +47,7 @@ type stored struct {
 	heuristic  time.Duration
 
 	lastAge atomic.Pointer[ageField] // spares most answers an allocation
+	lastHit atomic.Pointer[hit]
 }
 
 type ageField struct {
@@ -127,7 +128,7 @@ func (s *stored) hasValidator() bool { return s.get("Etag") != "" || s.get("Last
 
 // size estimates the memory that e takes in a store.
 func (e *Entry) size() int64 {
-	const perEntry, perResponse, perString = 192, 352, 24
+	const perEntry, perResponse, perString = 192, 576, 24
 	size := perEntry + childSize
 	for _, name := range e.vary {
 		size += perString + len(name)
@@ -136,7 +137,7 @@ func (e *Entry) size() int64 {
 		return int64(size)
 	}
 	for _, f := range e.fields {
-		size += 2*perString + len(f.name) + len(f.value)
+		size += 3*perString + 2*(len(f.name)+len(f.value)) // lastHit has them too
 	}
 	return int64(size+perResponse) + int64(cap(e.body))
 }

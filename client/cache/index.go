@@ -30,8 +30,7 @@ type match struct {
 
 // find returns the response that suits q, if there is one, and whether anything at all
 // is stored for the resource.
-func (q *query) find(now time.Time) (m match, known bool) {
-	ctx := q.req.Context()
+func (q *query) find(ctx context.Context, now time.Time) (m match, known bool) {
 	top := q.cfg.Store.Get(ctx, q.key)
 	if top == nil {
 		return match{}, false

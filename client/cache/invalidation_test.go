@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"reflect"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -169,4 +170,46 @@ func TestBothDoorsOfAClientNameAResourceAlike(t *testing.T) {
 			t.Errorf("%q: %+v after a Location named it", path, got)
 		}
 	}
+}
+
+func TestBothDoorsOfAClientGiveTheSameHit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		calls := 0
+		c := newClient(t, client.Config{Cache: &cache.Config{}, Transport: originFunc(func(req *http.Request) (*http.Response, error) {
+			calls++
+			return response(req, "200 | Cache-Control: max-age=60 | Many: 2 | Many: 1 | Cache-Status: edge; hit", "body"), nil
+		})})
+		get := func(ctx context.Context) (http.Header, []byte) {
+			resp, err := c.Get(ctx, site+"/a")
+			if err != nil {
+				t.Fatal(err)
+			}
+			h := http.Header{}
+			for name, value := range resp.Headers() {
+				h.Add(name, value)
+			}
+			body, _ := resp.Bytes()
+			return h, body
+		}
+		get(t.Context())
+		for range 3 {
+			time.Sleep(10 * time.Second)
+			req, _ := http.NewRequest(http.MethodGet, site+"/a", nil)
+			want, err := c.RoundTrip(req)
+			h, body := get(t.Context())
+			if err != nil || !reflect.DeepEqual(h, want.Header) || string(body) != "body" || calls != 1 {
+				t.Fatalf("after %d calls Get gives %v and %q, and RoundTrip %v, %v", calls, h, body, want, err)
+			}
+			clear(body) // which is the caller's own
+		}
+		for i, ctx := range []context.Context{cache.WithBypass(t.Context()), cache.WithTTL(t.Context(), time.Second)} {
+			if get(ctx); calls != i+2 {
+				t.Errorf("override %d: %d calls", i, calls)
+			}
+		}
+		time.Sleep(time.Minute)
+		if get(t.Context()); calls != 4 {
+			t.Errorf("%d calls once it is stale", calls)
+		}
+	})
 }

@@ -23,16 +23,18 @@ type query struct {
 	version uint32 // of the resource, before the store was asked
 }
 
+const hitStatus = "ramjet; hit"
+
 func (q *query) answer() (*http.Response, error) {
 	q.version = q.versions.Of(q.key).Load()
 	now := time.Now()
-	m, known := q.find(now)
+	m, known := q.find(q.req.Context(), now)
 	reason := "uri-miss"
 	if m.stored != nil {
 		switch verdict := q.judge(m.stored, now); verdict {
 		case useFresh:
 			q.hits.Add(1)
-			return q.respond(m.stored, now, "ramjet; hit"), nil
+			return q.respond(m.stored, now, hitStatus), nil
 		case useStale, useAndRefresh:
 			if verdict == useStale || q.refresh(m) {
 				return q.respondStale(m.stored, now, "hit"), nil

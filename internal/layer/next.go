@@ -18,6 +18,9 @@ type Next struct {
 
 	// Go runs f on a goroutine that the client's Close waits for, unless it is too late.
 	Go func(f func()) bool
+
+	// Shortcut, if not nil, is for a cache to set if it has one.
+	Shortcut *Shortcut
 }
 
 // NewNext returns rt as a Next. nil means http.DefaultTransport.
@@ -28,7 +31,7 @@ func NewNext(rt http.RoundTripper) Next {
 	case nil:
 		return NewNext(http.DefaultTransport)
 	}
-	return Next{rt, context.Background(), func(f func()) bool { go f(); return true }}
+	return Next{Transport: rt, Life: context.Background(), Go: func(f func()) bool { go f(); return true }}
 }
 
 // RoundTrip returns either an error, or a response with a header and a body.

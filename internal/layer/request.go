@@ -49,13 +49,15 @@ func Origin(u *url.URL) string {
 }
 
 // Resource names what req is for.
-func Resource(req *http.Request) string {
-	u := req.URL
+func Resource(req *http.Request) string { return ResourceOf(req.URL, req.Host) }
+
+// ResourceOf is Resource for a request's URL and Host.
+func ResourceOf(u *url.URL, host string) string {
 	var buf [256]byte
 	b := append(append(buf[:0], u.Scheme...), "://"...)
 	b = append(b, strings.TrimSuffix(strings.ToLower(u.Host), defaultPort(u.Scheme))...)
-	if req.Host != "" && !message.EqualFold(req.Host, u.Host) {
-		b = append(append(b, ' '), url.PathEscape(strings.ToLower(req.Host))...)
+	if host != "" && !message.EqualFold(host, u.Host) {
+		b = append(append(b, ' '), url.PathEscape(strings.ToLower(host))...)
 	}
 	b = append(append(b, ' '), cmp.Or(u.Opaque, u.EscapedPath(), "/")...)
 	if u.RawQuery != "" || u.ForceQuery {
